@@ -8,6 +8,7 @@
 #include "lib/core/dtype.h"
 #include "lib/core/log.h"
 #include "lib/core/settings.h"
+#include "lib/core/trace_file.h"
 
 static atomic_bool is_open[MAX_DEVICES];
 static atomic_int_fast64_t holders[MAX_DEVICES];
@@ -33,6 +34,7 @@ mt_status device_inspect(mt_device device, device_info *info) {
 OUT_OF_LINE static mt_status start(mt_device device) {
     device_info info;
     TRY(device_inspect(device, &info));
+    TRY(trace_file_open());
     TRY(allocator_open(device, info.cache_limit, info.capacity));
     TRY(backend_of(device)->open(device));
     if (!atomic_exchange(&is_open[device], true))

@@ -6,6 +6,7 @@
 
 #include "lib/core/float_mode.h"
 #include "lib/core/log.h"
+#include "lib/core/profile.h"
 
 static _Thread_local const char *call_name;
 static _Thread_local error_message last_error;
@@ -23,7 +24,10 @@ call call_enter(const char *name) {
 }
 
 void call_leave(const call *entered) {
-    if (entered->name) *entered->name = NULL;
+    if (entered->name) {
+        WHEN_PROFILING(profile_end_event(*entered->name));
+        *entered->name = NULL;
+    }
     if (entered->float_mode != FLOAT_MODE_DEFAULT) float_mode_set(entered->float_mode);
 }
 
@@ -40,6 +44,7 @@ void error_record(const char *format, ...) {
         *diverted = message;
     } else {
         last_error = message;
+        WHEN_PROFILING(profile_add_failure());
         log_line(MT_LOG_ERROR, "%s", message.text);
     }
 }

@@ -6,6 +6,7 @@ static struct {
     _Alignas(64) pthread_mutex_t mutex;
 } locks[LOCK_COUNT] = {{PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP},
                        {PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP},
+                       {PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP},
                        {PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP}};
 
 void lock(lock_name name) {

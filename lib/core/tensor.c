@@ -89,6 +89,7 @@ mt_status tensor_prepare_write(mt_tensor *t) {
         return fail(MT_ERR_INVALID_ARGUMENT, "the output overlaps itself: shape %s with strides %s",
                     shape_of(a).text, text_of_list(a->ndim, a->strides).text);
     TRY(device_open(a->device));
+    PROFILE_OPERAND("out", a);
     atomic_fetch_add_explicit(&t->storage->version, 1, memory_order_relaxed);
     return MT_OK;
 }

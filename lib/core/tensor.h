@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "lib/core/array.h"
+#include "lib/core/profile.h"
 
 typedef struct storage storage;
 
@@ -27,11 +27,13 @@ mt_status tensor_view(const mt_tensor *base, const array *view, mt_tensor **out)
 
 /* Ends an operation that made `result`: hands it out if `status` is MT_OK, or else releases it. */
 static inline mt_status tensor_publish(mt_status status, mt_tensor *result, mt_tensor **out) {
-    if (status == MT_OK)
-        *out = result;
-    else
+    if (status != MT_OK) {
         mt_release(result);
-    return status;
+        return status;
+    }
+    PROFILE_OPERAND("out", &result->array);
+    *out = result;
+    return MT_OK;
 }
 
 /* Comes before every write into a caller's tensor: refuses one that is read-only or overlaps

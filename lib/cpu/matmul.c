@@ -1,5 +1,5 @@
 /* Matrix products: small ones at once, deep ones in parts, and the rest by a plan. */
-#include "lib/core/allocator.h"
+#include "lib/core/profile.h"
 #include "lib/cpu/matmul_plan.h"
 #include "lib/cpu/pool.h"
 
@@ -89,6 +89,7 @@ OUT_OF_LINE static mt_status multiply_by_plan(const matmul_job *job) {
 mt_status cpu_matmul(mt_device device, const matmul_job *job) {
     (void)device;
     if (!is_small(job)) return multiply_by_plan(job);
+    PROFILE_ALGORITHM("unpacked tiles");
     if (job->batch.size == 1)
         multiply_small(job, (walk_offsets){{0}});
     else

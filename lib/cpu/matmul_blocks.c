@@ -1,7 +1,12 @@
 /* Running a product's plan: the loops around the microkernels. */
-#include "lib/core/allocator.h"
+#include "lib/core/profile.h"
 #include "lib/cpu/matmul_plan.h"
 #include "lib/cpu/pool.h"
+
+static const char *const method_names[] = {
+    [MATMUL_DIRECT] = "unpacked tiles", [MATMUL_PANELS] = "tiles with b packed",
+    [MATMUL_PACKED] = "packed tiles",   [MATMUL_ROW] = "one row by packed panels",
+    [MATMUL_DOTS] = "dot products",     [MATMUL_AXPYS] = "sums of rows"};
 
 /* The part of the product that one parallel loop computes: all of it, or one slab's worth. */
 typedef struct {
@@ -195,6 +200,7 @@ mt_status matmul_in_blocks(const matmul_job *job, mt_dtype c_dtype) {
     matmul_plan plan;
     block *scratch = NULL;
     matmul_make_plan(job, c_dtype, &plan);
+    PROFILE_ALGORITHM("%s", method_names[plan.method]);
     int64_t each = plan.a_bytes + plan.b_bytes + plan.c_bytes;
     if (plan.slab_bytes + each > 0)
         TRY(cpu_take_scratch(plan.slab_bytes, each, &plan.threads, &scratch));

@@ -1,6 +1,6 @@
 /* Convolution: cutting a job into what cuDNN does well, and copying what it cannot take. */
-#include "lib/core/array.h"
 #include "lib/core/log.h"
+#include "lib/core/profile.h"
 #include "lib/cuda/dense_conv.h"
 
 /* Many engines give each sample a block along an axis of the grid that goes no higher. */
@@ -251,14 +251,17 @@ mt_status cuda_conv(mt_device device, const conv_job *job) {
     engine_choice choice = {.engine = NO_ENGINE};
     int64_t parts = 1;
     TRY(run(g, job, &choice, &parts));
-    if (choice.engine == NO_ENGINE)
+    if (choice.engine == NO_ENGINE) {
+        PROFILE_ALGORITHM("the plain kernel");
         log_line(MT_LOG_DEBUG, "%s: %s by the plain kernel", mt_device_name(device),
                  names[job->pass]);
-    else
-        log_line(MT_LOG_DEBUG,
-                 "%s: %s by cuDNN, engine %" PRId64 " with %" PRId64
-                 " bytes of workspace, in %" PRId64 " part%s",
-                 mt_device_name(device), names[job->pass], choice.engine, choice.workspace, parts,
-                 parts == 1 ? "" : "s");
+        return MT_OK;
+    }
+    PROFILE_ALGORITHM("cuDNN, engine %" PRId64, choice.engine);
+    log_line(MT_LOG_DEBUG,
+             "%s: %s by cuDNN, engine %" PRId64 " with %" PRId64
+             " bytes of workspace, in %" PRId64 " part%s",
+             mt_device_name(device), names[job->pass], choice.engine, choice.workspace, parts,
+             parts == 1 ? "" : "s");
     return MT_OK;
 }

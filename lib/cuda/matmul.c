@@ -1,4 +1,5 @@
 /* Products through cuBLAS, whose matrices are column-major. */
+#include "lib/core/profile.h"
 #include "lib/cuda/cublas.h"
 
 /* The distance between columns, if the matrix is column-major; or else 0. An axis of size 1 has no
@@ -66,6 +67,7 @@ static mt_status gemm(const gpu *g, const matmul_job *job, walk_offsets at, walk
 /* cuBLAS takes the batch's longest axis, and a loop takes the others. */
 static mt_status multiply(gpu *g, const matmul_job *job) {
     TRY(blas_open(g));
+    PROFILE_ALGORITHM("cuBLAS");
     const walk *batch = &job->batch;
     int32_t longest = 0;
     for (int32_t axis = 1; axis < batch->ndim; axis++)

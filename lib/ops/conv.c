@@ -32,6 +32,9 @@ static mt_status finish_request(request *r, const mt_tensor *x, const array *fil
     r->w = filter;
     r->bias = bias ? &bias->array : NULL;
     r->shape = c->shape;
+    PROFILE_OPERAND("x", &x->array);
+    PROFILE_OPERAND("filter", filter);
+    PROFILE_OPERAND("bias", r->bias);
     if (!bias) return MT_OK;
     TRY(check_alike("x", &x->array, "bias", r->bias));
     const int64_t *channels = &c->shape[conv_channel_axis(c)];
@@ -77,6 +80,8 @@ static mt_status request_gradient(request *r, conv_pass pass, const mt_tensor *g
     if (!array_has_shape(&gradient->array, c->ndim, c->shape))
         return fail(MT_ERR_SHAPE, "gradient is %s, but the convolution's result is %s",
                     shape_of(&gradient->array).text, text_of_list(c->ndim, c->shape).text);
+    PROFILE_OPERAND("gradient", &gradient->array);
+    PROFILE_OPERAND(for_x ? "filter" : "x", other);
     c->job.pass = pass;
     r->x = for_x ? NULL : other;
     r->w = for_x ? other : NULL;

@@ -31,6 +31,7 @@ static mt_status prepare(bool transposed, const mt_tensor *filter, const int64_t
     TRY(conv_start(&c, transposed, w->ndim, w->shape, options));
     TRY(typical_job(c, x_shape, &job));
     TRY(device_open(w->device));
+    PROFILE_OPERAND("filter", w);
     job.dtype = w->dtype;
     job.w = conv_filter(&c, w);
     block *packed = NULL;

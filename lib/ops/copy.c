@@ -22,6 +22,7 @@ mt_status mt_cast(const mt_tensor *t, mt_dtype dtype, mt_tensor **out) {
     ENTER();
     REQUIRE(t);
     REQUIRE(out);
+    PROFILE_OPERAND("t", &t->array);
     mt_tensor *result;
     TRY(tensor_new(t->array.device, dtype, t->array.ndim, t->array.shape, &result));
     return tensor_publish(array_copy(&result->array, &t->array), result, out);

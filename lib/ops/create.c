@@ -14,6 +14,7 @@ mt_status mt_zeros(mt_device device, mt_dtype dtype, int32_t ndim, const int64_t
     REQUIRE(out);
     mt_tensor *result;
     TRY(tensor_new(device, dtype, ndim, shape, &result));
+    PROFILE_OPERAND("out", &result->array);
     return tensor_publish(array_fill(&result->array, NULL), result, out);
 }
 

@@ -63,6 +63,9 @@ static mt_status plan_formula(operation op, const mt_tensor *a, const mt_tensor 
         TRY(check_same_device("condition", &condition->array, "a", &a->array));
     }
     TRY(check_dtypes(f));
+    const char *const names[] = {f->count == 1 ? "t" : "a", "b", "condition"};
+    for (int32_t i = 0; i < f->count; i++)
+        PROFILE_OPERAND(names[i], f->inputs[i]);
     f->dtype = elementwise_dtype(op, a->array.dtype, 0);
     return broadcast_shapes(f);
 }

@@ -71,6 +71,8 @@ INLINE mt_status plan_product(const array *a, const array *b, const mt_matmul_op
     }
     if (a->ndim > 1) p->shape[p->ndim++] = p->m;
     if (b->ndim > 1) p->shape[p->ndim++] = p->n;
+    PROFILE_OPERAND("a", a);
+    PROFILE_OPERAND("b", b);
     p->packed = NULL;
     if (a->dtype != MT_FLOAT64) p->options.alpha = (float)p->options.alpha;
     return MT_OK;
@@ -218,6 +220,7 @@ mt_status mt_matmul_prepare(const mt_tensor *b, mt_prepared **out) {
     if (weights->ndim != 2)
         return fail(MT_ERR_SHAPE, "b is %s, but must have 2 dimensions", shape_of(weights).text);
     TRY(device_open(weights->device));
+    PROFILE_OPERAND("b", weights);
     matmul_job job = {.k = weights->shape[0],
                       .n = weights->shape[1],
                       .b = matrix_of(weights, true, true),

@@ -19,6 +19,7 @@ mt_status prepare_output(mt_tensor *out, mt_device device, mt_dtype dtype, int32
 mt_status prepare_broadcast_output(mt_tensor *out, const array *in) {
     array broadcast;
     TRY(array_broadcast(in, out->array.ndim, out->array.shape, &broadcast));
+    PROFILE_OPERAND("t", in);
     return tensor_prepare_write(out);
 }
 

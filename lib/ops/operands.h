@@ -4,6 +4,7 @@
 
 #include "lib/core/allocator.h"
 #include "lib/core/device.h"
+#include "lib/core/profile.h"
 #include "lib/core/tensor.h"
 
 /* The names are the arguments', for the message. */

@@ -24,6 +24,7 @@ static mt_status plan_reduction(reduction_kind kind, const array *in, int32_t co
     if (count > 1 && count > in->ndim)
         return fail(MT_ERR_SHAPE, "%d axes are too many for shape %s", count, shape_of(in).text);
     if (kind == MEAN) TRY(check_float("t", in));
+    PROFILE_OPERAND("t", in);
     *r = (reduction){.kind = kind, .keepdims = keepdims, .dtype = result_dtype(kind, in->dtype)};
     int32_t listed[MT_MAX_DIMS];
     TRY(array_axes(in, count, axes, listed));

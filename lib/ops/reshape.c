@@ -70,6 +70,7 @@ mt_status mt_reshape(const mt_tensor *t, int32_t ndim, const int64_t *shape, mt_
             "shape %s with strides %s cannot be viewed as %s; allow a copy with MT_COPY_IF_NEEDED",
             shape_of(a).text, text_of_list(a->ndim, a->strides).text, shape_of(&view).text);
 
+    PROFILE_OPERAND("t", a);
     array in_old_shape;
     mt_tensor *result;
     TRY(array_init(&in_old_shape, a->device, a->dtype, a->ndim, a->shape));

@@ -55,6 +55,7 @@ static mt_status softmax(const array *in, int32_t axis, const array *result) {
 static mt_status check_softmax(const mt_tensor *t, int32_t *axis) {
     REQUIRE(t);
     TRY(check_float("t", &t->array));
+    PROFILE_OPERAND("t", &t->array);
     return array_axis(&t->array, *axis, axis);
 }
 

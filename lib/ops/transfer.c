@@ -47,6 +47,7 @@ mt_status mt_to_device(const mt_tensor *t, mt_device device, mt_tensor **out) {
     ENTER();
     REQUIRE(t);
     REQUIRE(out);
+    PROFILE_OPERAND("t", &t->array);
     mt_tensor *result;
     TRY(tensor_new(device, t->array.dtype, t->array.ndim, t->array.shape, &result));
     return tensor_publish(transfer(&result->array, &t->array), result, out);
@@ -77,6 +78,7 @@ mt_status mt_from_host(mt_device device, mt_dtype dtype, int32_t ndim, const int
     array wanted;
     TRY(array_init(&wanted, device, dtype, ndim, shape));
     TRY(check_buffer(&wanted, data, nbytes));
+    PROFILE_OPERAND("out", &wanted);
     mt_tensor *result;
     TRY(tensor_new(device, dtype, ndim, shape, &result));
     mt_status status =
@@ -88,5 +90,6 @@ mt_status mt_to_host(const mt_tensor *t, void *data, size_t nbytes) {
     ENTER();
     REQUIRE(t);
     TRY(check_buffer(&t->array, data, nbytes));
+    PROFILE_OPERAND("t", &t->array);
     return array_to_host(&t->array, data);
 }

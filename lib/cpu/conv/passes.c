@@ -1,6 +1,6 @@
 /* Convolution's passes. A data gradient is a few forward convolutions, called its phases. */
-#include "lib/core/array.h"
 #include "lib/core/log.h"
+#include "lib/core/profile.h"
 #include "lib/cpu/conv/filter.h"
 
 enum { MANY_PHASES = 8, MOST_TRANSPOSED = 8 << 20 /* bytes */ };
@@ -102,6 +102,7 @@ static void log_method(const conv_job *job, conv_method method) {
                                           [CONV_WINOGRAD] = "Winograd's method",
                                           [CONV_MATMUL] = "matmul"};
     log_line(MT_LOG_DEBUG, "convolution%s by %s", passes[job->pass], methods[method]);
+    PROFILE_ALGORITHM("%s", methods[method]);
 }
 
 static mt_status run_phases(const conv_job *job) {

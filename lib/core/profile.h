@@ -1,0 +1,22 @@
+/* The profiler, which MINITENSOR_PROFILE turns on. A public call becomes an event of the trace by
+ * naming an operand; the event runs from then until the outermost call returns. When it is off,
+ * each of these is one branch that is never taken. */
+#ifndef LIB_CORE_PROFILE_H
+#define LIB_CORE_PROFILE_H
+
+#include "lib/core/array.h"
+#include "lib/core/trace_file.h"
+
+__attribute__((cold)) void profile_add_operand(const char *name, const array *a);
+__attribute__((cold)) PRINTF_LIKE(1) void profile_add_algorithm(const char *format, ...);
+__attribute__((cold)) void profile_add_failure(void); /* a call that fails is no event */
+__attribute__((cold)) void profile_end_event(const char *function);
+
+#define WHEN_PROFILING(call)                                                                       \
+    (atomic_load_explicit(&trace_is_on, memory_order_relaxed) ? (call) : (void)0)
+
+/* `a` may be NULL. Of two with one name, the first counts. */
+#define PROFILE_OPERAND(name, a) WHEN_PROFILING(profile_add_operand(name, a))
+#define PROFILE_ALGORITHM(...) WHEN_PROFILING(profile_add_algorithm(__VA_ARGS__))
+
+#endif
