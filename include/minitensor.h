@@ -357,6 +357,27 @@ mt_status mt_item_int(const mt_tensor *t, int64_t *value);
 mt_status mt_fill(mt_tensor *t, double value);
 mt_status mt_fill_int(mt_tensor *t, int64_t value);
 
+/* Joins `count` tensors, whose shapes differ only along `axis`. The result's axes lie in memory in
+ * the order of the first of them that is not empty. */
+mt_status mt_concat(int64_t count, mt_tensor *const *tensors, int32_t axis, mt_tensor **out);
+mt_status mt_concat_into(int64_t count, mt_tensor *const *tensors, int32_t axis, mt_tensor *out);
+
+typedef int32_t mt_pad_mode; /* here, what two more on each side make of a b c */
+enum {
+    MT_PAD_CONSTANT = 0,  /* v v a b c v v */
+    MT_PAD_REFLECT = 1,   /* c b a b c b a; by less than the axis's size */
+    MT_PAD_REPLICATE = 2, /* a a a b c c c */
+    MT_PAD_CIRCULAR = 3   /* b c a b c a b; by at most the axis's size */
+};
+
+/* Adds before[i] and after[i] elements to the ends of each of t's `ndim` axes. A negative number
+ * cuts, before any are added. `value` is for MT_PAD_CONSTANT only: one element of t's dtype on its
+ * device, or NULL for zero. The result's axes lie in memory in the order of t's. */
+mt_status mt_pad(const mt_tensor *t, int32_t ndim, const int64_t *before, const int64_t *after,
+                 mt_pad_mode mode, const mt_tensor *value, mt_tensor **out);
+mt_status mt_pad_into(const mt_tensor *t, int32_t ndim, const int64_t *before, const int64_t *after,
+                      mt_pad_mode mode, const mt_tensor *value, mt_tensor *out);
+
 /* ---- DLPack ---------------------------------------------------------------------------------- */
 
 /* To look inside these, include DLPack's own dlpack.h, before or after this header. */
@@ -540,6 +561,10 @@ mt_status mt_argmax_into(const mt_tensor *t, int32_t count, const int32_t *axes,
 mt_status mt_softmax(const mt_tensor *t, int32_t axis, mt_tensor **out);
 mt_status mt_softmax_into(const mt_tensor *t, int32_t axis, mt_tensor *out);
 
+/* Its logarithm, which stays finite where softmax underflows to 0. */
+mt_status mt_log_softmax(const mt_tensor *t, int32_t axis, mt_tensor **out);
+mt_status mt_log_softmax_into(const mt_tensor *t, int32_t axis, mt_tensor *out);
+
 /* ---- Matrix products ----------------------------------------------------------------------- */
 
 typedef int32_t mt_precision;
@@ -619,6 +644,15 @@ mt_status mt_conv(const mt_tensor *x, const mt_tensor *filter, const mt_tensor *
 mt_status mt_conv_into(const mt_tensor *x, const mt_tensor *filter, const mt_tensor *bias,
                        const mt_conv_options *options, mt_tensor *out);
 
+/* The same, with `residual` added after the bias and before the activation. It broadcasts to the
+ * result's shape, and may be NULL. It is fastest to write into the residual itself. */
+mt_status mt_conv_residual(const mt_tensor *x, const mt_tensor *filter, const mt_tensor *bias,
+                           const mt_tensor *residual, const mt_conv_options *options,
+                           mt_tensor **out);
+mt_status mt_conv_residual_into(const mt_tensor *x, const mt_tensor *filter, const mt_tensor *bias,
+                                const mt_tensor *residual, const mt_conv_options *options,
+                                mt_tensor *out);
+
 /* The adjoint of mt_conv with the same filter and options, then the bias and the activation. */
 mt_status mt_conv_transpose(const mt_tensor *x, const mt_tensor *filter, const mt_tensor *bias,
                             const mt_conv_options *options, mt_tensor **out);
@@ -647,6 +681,79 @@ mt_status mt_conv_filter_gradient_into(const mt_tensor *gradient, const mt_tenso
                                        const int64_t *filter_shape, const mt_conv_options *options,
                                        mt_tensor *out);
 
+/* ---- Pooling ------------------------------------------------------------------------------- */
+
+/* Start from mt_pool_options_init. The arrays, `padding` and `layout` are as for convolution. The
+ * padding on each side must be less than a window spans. */
+typedef struct {
+    uint64_t size;                  /* of this struct, so that it can grow */
+    int64_t kernel[MT_CONV_AXES];   /* default 2 */
+    int64_t stride[MT_CONV_AXES];   /* default 2, whatever the kernel */
+    int64_t dilation[MT_CONV_AXES]; /* default 1 */
+    int64_t padding_before[MT_CONV_AXES], padding_after[MT_CONV_AXES];
+    int64_t divisor; /* of each average's sum; the default, 0, is the number of values */
+    mt_padding padding;
+    mt_layout layout;
+    int32_t
+        ceil_mode; /* 1 keeps a last window that begins in x but passes its padding (default 0) */
+    /* Whether an average counts padding among its values: 1 or 0. The default, -1, counts it unless
+     * it is MT_PADDING_SAME, and so agrees with both PyTorch and TensorFlow. */
+    int32_t count_include_pad;
+} mt_pool_options;
+
+/* Fills in the defaults. Pass sizeof *options as `size`. */
+mt_status mt_pool_options_init(mt_pool_options *options, size_t size);
+
+/* The maximum or the mean of each window, over 1 to 3 spatial axes of a floating-point x. Padding
+ * never wins a maximum, and NaN always does. `options` may be NULL. A new result's axes lie in
+ * memory in the order of x's. */
+mt_status mt_max_pool(const mt_tensor *x, const mt_pool_options *options, mt_tensor **out);
+mt_status mt_max_pool_into(const mt_tensor *x, const mt_pool_options *options, mt_tensor *out);
+mt_status mt_avg_pool(const mt_tensor *x, const mt_pool_options *options, mt_tensor **out);
+mt_status mt_avg_pool_into(const mt_tensor *x, const mt_pool_options *options, mt_tensor *out);
+
+/* The shape of either result. Both arrays have `ndim` entries. */
+mt_status mt_pool_shape(int32_t ndim, const int64_t *x_shape, const mt_pool_options *options,
+                        int64_t *shape);
+
+/* ---- Batch normalisation and linear layers ------------------------------------------------- */
+
+typedef struct {
+    uint64_t size;            /* set by mt_batch_norm_options_init */
+    double epsilon;           /* default 1e-5 */
+    mt_layout layout;         /* channels are axis 1 (MT_LAYOUT_NCHW, the default) or the last */
+    mt_activation activation; /* default none */
+} mt_batch_norm_options;
+
+mt_status mt_batch_norm_options_init(mt_batch_norm_options *options, size_t size);
+
+/* (x - mean) / sqrt(variance + epsilon) · weight + bias, and then the activation, for an x of 2
+ * dimensions or more. The four others have one value for each channel, in x's floating-point dtype
+ * or, if that is a half type, in float32. `weight`, `bias` and `options` may be NULL. A new result
+ * lies in memory as an elementwise one does. */
+mt_status mt_batch_norm(const mt_tensor *x, const mt_tensor *mean, const mt_tensor *variance,
+                        const mt_tensor *weight, const mt_tensor *bias,
+                        const mt_batch_norm_options *options, mt_tensor **out);
+mt_status mt_batch_norm_into(const mt_tensor *x, const mt_tensor *mean, const mt_tensor *variance,
+                             const mt_tensor *weight, const mt_tensor *bias,
+                             const mt_batch_norm_options *options, mt_tensor *out);
+
+typedef struct {
+    uint64_t size;            /* set by mt_linear_options_init */
+    mt_activation activation; /* default none */
+    mt_precision precision;   /* default MT_PRECISION_DEFAULT */
+} mt_linear_options;
+
+mt_status mt_linear_options_init(mt_linear_options *options, size_t size);
+
+/* x @ weightᵀ + bias, and then the activation. x is [..., in], `weight` is [out, in] as in PyTorch
+ * (pass a transposed view of one that is [in, out]), and `bias` is [out]. It and `options` may be
+ * NULL. */
+mt_status mt_linear(const mt_tensor *x, const mt_tensor *weight, const mt_tensor *bias,
+                    const mt_linear_options *options, mt_tensor **out);
+mt_status mt_linear_into(const mt_tensor *x, const mt_tensor *weight, const mt_tensor *bias,
+                         const mt_linear_options *options, mt_tensor *out);
+
 /* ---- Prepared weights ---------------------------------------------------------------------- */
 
 /* A private copy of a filter or a matrix, in the form that its device computes with, which spares
@@ -667,12 +774,28 @@ mt_status mt_conv_prepared(const mt_tensor *x, const mt_prepared *filter, const 
 mt_status mt_conv_prepared_into(const mt_tensor *x, const mt_prepared *filter,
                                 const mt_tensor *bias, mt_tensor *out);
 
+/* mt_conv_residual. A transposed convolution takes no residual. */
+mt_status mt_conv_residual_prepared(const mt_tensor *x, const mt_prepared *filter,
+                                    const mt_tensor *bias, const mt_tensor *residual,
+                                    mt_tensor **out);
+mt_status mt_conv_residual_prepared_into(const mt_tensor *x, const mt_prepared *filter,
+                                         const mt_tensor *bias, const mt_tensor *residual,
+                                         mt_tensor *out);
+
 /* The same for mt_matmul's right operand, which has 2 dimensions. */
 mt_status mt_matmul_prepare(const mt_tensor *b, mt_prepared **out);
 mt_status mt_matmul_prepared(const mt_tensor *a, const mt_prepared *b,
                              const mt_matmul_options *options, mt_tensor **out);
 mt_status mt_matmul_prepared_into(const mt_tensor *a, const mt_prepared *b,
                                   const mt_matmul_options *options, mt_tensor *out);
+
+/* And for mt_linear's weight. Preparing it is preparing its transpose for mt_matmul. */
+mt_status mt_linear_prepare(const mt_tensor *weight, mt_prepared **out);
+mt_status mt_linear_prepared(const mt_tensor *x, const mt_prepared *weight, const mt_tensor *bias,
+                             const mt_linear_options *options, mt_tensor **out);
+mt_status mt_linear_prepared_into(const mt_tensor *x, const mt_prepared *weight,
+                                  const mt_tensor *bias, const mt_linear_options *options,
+                                  mt_tensor *out);
 
 /* NULL is fine. */
 void mt_prepared_release(mt_prepared *prepared);

@@ -7,7 +7,7 @@ TEST(EVERY_DEVICE, table_of_convolutions) {
         check_convolution(conv_table[i], (conv_manner){.dtype = MT_FLOAT32});
         check_convolution(conv_table[i],
                           (conv_manner){MT_FLOAT32, MT_LAYOUT_NHWC, MT_PRECISION_STRICT,
-                                        .bias = true, .relu = true});
+                                        .bias = true, .relu = true, .residual = i % 3});
         for (int d = 1; d < COUNT(float_dtypes); d++) {
             conv_manner m = random_conv_manner();
             m.dtype = float_dtypes[d];
@@ -27,7 +27,8 @@ TEST(EVERY_GPU, random_convolutions_by_the_plain_kernel) {
 /* A grid has at most 65,535 blocks along two of its axes. */
 TEST(EVERY_DEVICE, batch_of_100000) {
     conv_case c = {100000, 2, 2, SHAPE(2, 2), SHAPE(2, 1), .after = {0, 1}};
-    check_convolution(c, (conv_manner){MT_FLOAT32, .precision = MT_PRECISION_STRICT, .bias = true});
+    check_convolution(c, (conv_manner){MT_FLOAT32, .precision = MT_PRECISION_STRICT, .bias = true,
+                                       .residual = RESIDUAL_IN_PLACE});
 }
 
 static double inner_product(const mt_tensor *a, const mt_tensor *b) {
@@ -58,4 +59,26 @@ TEST(EVERY_DEVICE, gradients_are_adjoint) {
              wanted, tolerance);
         release_all();
     }
+}
+
+TEST(EVERY_DEVICE, residuals_that_broadcast_or_overlap) {
+    mt_tensor *x = counting(MT_FLOAT32, SHAPE(1, 1, 3)), *w = counting(MT_FLOAT32, SHAPE(2, 1, 1)),
+              *by_channel = tensor_of(MT_FLOAT32, SHAPE(2, 1), VALUES(10, -20)), *out;
+    mt_tensor *y = MADE(mt_conv_residual, x, w, NULL, by_channel, NULL);
+    HOLDS(y, SHAPE(1, 2, 3), 10, 10, 10, -20, -19, -18);
+    OK(mt_conv_residual_into(x, w, NULL, MADE(mt_slice, y, 1, -1, INT64_MIN, -1), NULL, y));
+    HOLDS(y, SHAPE(1, 2, 3), -20, -19, -18, 10, 11, 12);
+    OK(mt_conv_residual_into(empty(MT_FLOAT32, SHAPE(1, 0, 3)), empty(MT_FLOAT32, SHAPE(2, 0, 1)),
+                             MADE(mt_select, by_channel, 1, 0), y, NULL, y));
+    HOLDS(y, SHAPE(1, 2, 3), -10, -9, -8, -10, -9, -8);
+
+    REFUSED(mt_conv_residual(x, w, NULL, w, NULL, &out), MT_ERR_SHAPE,
+            "residual is [2, 1, 1], which does not broadcast to the result's [1, 2, 3]");
+    REFUSED(mt_conv_residual(x, w, NULL, empty(MT_FLOAT16, SCALAR), NULL, &out), MT_ERR_DTYPE,
+            "residual is float16");
+    mt_prepared *transposed;
+    OK(mt_conv_transpose_prepare(w, NULL, NULL, &transposed));
+    REFUSED(mt_conv_residual_prepared(y, transposed, NULL, x, &out), MT_ERR_INVALID_ARGUMENT,
+            "takes no residual");
+    mt_prepared_release(transposed);
 }

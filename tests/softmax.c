@@ -7,13 +7,15 @@ static void check_softmax(mt_dtype dtype, shape s, layout how, int32_t axis) {
             out = guarded_dirty(dtype, s, how == PADDED ? how : ANY_OUTPUT);
     OK(mt_softmax_into(in.tensor, axis - s.ndim, out.tensor));
     const double *fresh = values_of(MADE(mt_softmax, in.tensor, axis));
+    guarded logs = guarded_dirty(dtype, s, how == PADDED ? how : ANY_OUTPUT);
+    OK(mt_log_softmax_into(in.tensor, axis, logs.tensor));
 
     shape lines = s;
     lines.sizes[axis] = 1;
     long double *sums = scratch(size_of(lines) * sizeof *sums);
     for (int64_t i = 0; i < size_of(s); i++)
         sums[broadcast_index(lines, s, i)] += exp(in.values[i]);
-    const double *got = guarded_read(&out);
+    const double *got = guarded_read(&out), *got_logs = guarded_read(&logs);
     double roundoff =
         16 * unit_roundoff(dtype == MT_FLOAT64 ? dtype : MT_FLOAT32) + unit_roundoff(dtype);
     for (int64_t i = 0; i < size_of(s); i++) {
@@ -21,6 +23,7 @@ static void check_softmax(mt_dtype dtype, shape s, layout how, int32_t axis) {
         double tolerance = roundoff * wanted + (dtype == MT_FLOAT16 ? 0x1p-25 : 0);
         NEAR(got[i], wanted, tolerance);
         NEAR(fresh[i], wanted, tolerance);
+        NEAR(got_logs[i], log(wanted), roundoff * (1 - log(wanted)));
     }
     release_all();
 }
@@ -54,6 +57,17 @@ TEST(EVERY_DEVICE, softmax_of_special_values_and_over_its_input) {
     t = tensor_of(MT_FLOAT64, SHAPE(3, 2), VALUES(7, 7, 0, 999, 999, 0));
     OK(mt_softmax_into(MADE(mt_slice, t, 0, 0, 2, 1), 1, MADE(mt_slice, t, 0, 1, 3, 1)));
     HOLDS(t, SHAPE(3, 2), 7, 7, 0.5, 0.5, 0, 1);
+}
+
+TEST(EVERY_DEVICE, log_softmax_stays_finite) {
+    mt_tensor *t =
+        tensor_of(MT_FLOAT32, SHAPE(4, 2), VALUES(0, 2000, 7, -INFINITY, 1, NAN, -0x1p100, 0));
+    HOLDS(MADE(mt_log_softmax, t, 1), SHAPE(4, 2), -2000, 0, 0, -INFINITY, NAN, NAN, -0x1p100, 0);
+    mt_tensor *long_lines = filled(MT_FLOAT32, SHAPE(4, 11), -INFINITY);
+    mt_tensor *ends = MADE(mt_slice, long_lines, 1, 0, 11, 10);
+    OK(mt_copy_into(t, ends));
+    OK(mt_log_softmax_into(long_lines, -1, long_lines));
+    HOLDS(ends, SHAPE(4, 2), -2000, 0, 0, -INFINITY, NAN, NAN, -0x1p100, 0);
 }
 
 TEST(ONCE, bad_softmaxes_are_refused) {

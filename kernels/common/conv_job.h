@@ -4,7 +4,7 @@
  *   y[n, g·K + k, o] = sum over c and t of x[n, g·C + c, i] · w[g·K + k, c, t]
  *
  * The gradients sum the same products for each x, or for each w. No size is 0, and the output
- * overlaps neither itself nor an input. */
+ * overlaps neither itself nor an input; but it may be the very same elements as the residual. */
 #ifndef KERNELS_COMMON_CONV_JOB_H
 #define KERNELS_COMMON_CONV_JOB_H
 
@@ -47,10 +47,22 @@ typedef struct {
     /* These finish each channel of y or x, in this order. A filter gradient has neither. */
     const char *bias; /* may be NULL */
     int64_t bias_stride;
+    conv_operand residual; /* of y's shape, in a forward pass; or without data */
     bool relu;
 
     const void *packed; /* if not NULL, the filter as the back end packed it; then w has no data */
 } conv_job;
+
+/* The maximum or the mean of what each window meets of x, which is never nothing. */
+typedef struct {
+    mt_dtype dtype;
+    bool averages;
+    int64_t batch, channels;
+    conv_axis axes[MT_CONV_AXES];
+    conv_operand x, y;
+    int64_t divisor; /* of every sum. If it is 0, each is divided by its taps within `counted`. */
+    conv_axis counted[MT_CONV_AXES];
+} pool_job;
 
 INLINE int64_t conv_taps(const conv_job *job) {
     return job->axes[0].taps * job->axes[1].taps * job->axes[2].taps;

@@ -32,7 +32,8 @@ typedef struct {
 } elementwise_job;
 
 INLINE mt_dtype elementwise_dtype(operation op, mt_dtype dtype, int operand) {
-    return operand == 3 || (operand == 0 && operation_compares(op)) ? MT_BOOL : dtype;
+    bool is_condition = operand == 3 && op == OP_WHERE;
+    return is_condition || (operand == 0 && operation_compares(op)) ? MT_BOOL : dtype;
 }
 
 /* Each output is `op` folded over the `folded` walk. Both walks have the input as operand 1. */
@@ -77,9 +78,46 @@ typedef struct {
     char *out;
     const char *in;
     mt_dtype dtype;
+    bool logarithm;
     int64_t length;
     walk lines;
 } softmax_job;
+
+/* A value for each channel. One that is absent has no data. */
+typedef struct {
+    const char *data;
+    int64_t stride;
+    mt_dtype dtype;
+} channel_values;
+
+/* out = (in - mean) · scale + bias, where scale = weight / √(variance + epsilon). Operand 2 of the
+ * walk counts channels. The output may be the very same elements as the input. */
+typedef struct {
+    char *out;
+    const char *in;
+    mt_dtype dtype;
+    bool relu;
+    int64_t channels;
+    channel_values mean, variance, weight, bias;
+    double epsilon;
+    walk elements;
+} batch_norm_job;
+
+enum { NORM_MEAN, NORM_SCALE, NORM_BIAS, NORM_ROWS };
+
+INLINE double channel_value(channel_values v, int64_t channel, double if_absent) {
+    return v.data ? load_double(v.dtype, v.data, channel * v.stride) : if_absent;
+}
+
+/* Sets a channel's column of a table of the accumulator type, which is [NORM_ROWS][pitch]. */
+INLINE void norm_tabulate(const batch_norm_job *job, char *table, int64_t pitch, int64_t channel) {
+    const double deviation = sqrt(channel_value(job->variance, channel, 1) + job->epsilon),
+                 values[NORM_ROWS] = {channel_value(job->mean, channel, 0),
+                                      channel_value(job->weight, channel, 1) / deviation,
+                                      channel_value(job->bias, channel, 0)};
+    FOR_UNROLLED (int row = 0; row < NORM_ROWS; row++)
+        store_double(dtype_accumulator(job->dtype), table, row * pitch + channel, values[row]);
+}
 
 typedef enum { RANDOM_BITS, RANDOM_UNIFORM, RANDOM_NORMAL } distribution;
 
@@ -105,13 +143,15 @@ INLINE matrix matrix_transposed(matrix x) {
     return transposed;
 }
 
-/* c = alpha · a·b (+ c), with a of m×k and b of k×n, for each step of `batch` over (c, a, b). */
+/* c = alpha · a·b (+ c), with a of m×k and b of k×n, for each step of `batch` over (c, a, b). Then
+ * come the bias and ReLU, which a job has only if alpha is 1 and it does not accumulate. */
 typedef struct {
     int64_t m, n, k;
     matrix c, a, b;
+    matrix bias; /* no data, or a row or a column: its other stride is 0 */
     double alpha;
     mt_dtype dtype;
-    bool accumulate, allow_tf32;
+    bool accumulate, allow_tf32, relu;
     const void *packed; /* if not NULL, b as the back end packed it; then b has no data */
     walk batch;
 } matmul_job;
@@ -124,6 +164,7 @@ INLINE matmul_job matmul_transposed(const matmul_job *job) {
     turned.a = matrix_transposed(job->b);
     turned.b = matrix_transposed(job->a);
     turned.c = matrix_transposed(job->c);
+    turned.bias = matrix_transposed(job->bias);
     for (int32_t axis = 0; axis < job->batch.ndim; axis++) {
         turned.batch.axes[axis].strides[1] = job->batch.axes[axis].strides[2];
         turned.batch.axes[axis].strides[2] = job->batch.axes[axis].strides[1];

@@ -15,12 +15,13 @@
 
 #define LISTED(name) name,
 typedef enum {
-    EACH_REAL_OPERATION(LISTED) EACH_NUMBER_OPERATION(LISTED) EACH_COMPARISON(LISTED) OP_WHERE
+    EACH_REAL_OPERATION(LISTED) EACH_NUMBER_OPERATION(LISTED) EACH_COMPARISON(LISTED) OP_WHERE,
+    OP_ADD_THREE /* only the GPU has it, to finish a convolution */
 } operation;
 #undef LISTED
 
 INLINE int32_t operation_inputs(operation op) {
-    return op == OP_WHERE ? 3 : op == OP_DIVIDE || op >= OP_ADD ? 2 : 1;
+    return op >= OP_WHERE ? 3 : op == OP_DIVIDE || op >= OP_ADD ? 2 : 1;
 }
 
 INLINE bool operation_compares(operation op) {

@@ -22,10 +22,11 @@ typedef struct {
     void *c;
     const int64_t *a_rows, *c_rows, *steps;
     int64_t rows, columns, depth;
-    int64_t b_stride; /* between rows in `gather_lanes`, and between columns in `gather_dots` */
-    int64_t run;      /* in `gather_dots`, the steps come in dense runs of this length */
-    const void *bias; /* NULL, or one for each column, and then more up to a whole vector */
-    bool accumulate, relu;
+    int64_t b_stride;   /* between rows in `gather_lanes`, and between columns in `gather_dots` */
+    int64_t run;        /* in `gather_dots`, the steps come in dense runs of this length */
+    const void *bias;   /* NULL, or one for each column, and then more up to a whole vector */
+    const void *addend; /* NULL, or what lies as c does and is added to it; perhaps c itself */
+    bool relu;
     const char *ahead, *ahead_end; /* the next operand, to prefetch meanwhile; `ahead` moves on */
     wish_list *wishes;
 } gathering;
@@ -34,6 +35,7 @@ typedef struct {
 typedef struct {
     const void *in; /* where the first window begins, which may be in the padding */
     const void *filter, *bias;
+    const void *addend; /* NULL, or lies as `out` does, which it may be */
     void *out;
     const int64_t *in_rows, *filter_rows; /* the rows of a window that are not padding */
     int64_t rows, channels;
@@ -42,6 +44,13 @@ typedef struct {
     bool relu;
     wish_list *wishes;
 } depthwise_row;
+
+/* What makes such a row, without a filter, one of pooling. */
+typedef struct {
+    bool averages;
+    int64_t divisor;          /* an average's; or, if there is `counted`, its other axes' share */
+    const conv_axis *counted; /* see pool_job */
+} pool_row;
 
 /* Winograd's F(4×4, 3×3) multiplies in a domain of 6×6 points. These go there and back. */
 typedef enum {
@@ -67,6 +76,7 @@ typedef struct {
     int64_t tiles, channels;
     int64_t rows, columns; /* for an output: how much of the whole line is wanted */
     const void *bias;
+    const void *addend; /* NULL, or lies as the output does, which it may be */
     bool relu;
 } winograd_line;
 

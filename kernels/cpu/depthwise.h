@@ -49,6 +49,11 @@ INLINE void depthwise_pixels(int pixels, depthwise_row r, int64_t first, range t
                     taps.count, r);
         }
         real *out = (real *)r.out + first * r.out_pixel + c;
+        if (r.addend) {
+            const real *addend = (const real *)r.addend + first * r.out_pixel + c;
+            FOR_UNROLLED (int i = 0; i < pixels; i++, addend += r.out_pixel)
+                sums[i] += vec_load_first(addend, minimum(r.channels - c, LANES));
+        }
         if (r.channels - c >= LANES) {
             FOR_UNROLLED (int i = 0; i < pixels; i++, out += r.out_pixel)
                 vec_store(out, vec_max(floor, sums[i]));
@@ -59,7 +64,8 @@ INLINE void depthwise_pixels(int pixels, depthwise_row r, int64_t first, range t
     }
 }
 
-/* Whole windows go in tiles, of which the last may overlap the one before. The others go alone. */
+/* Whole windows go in tiles, of which the last may overlap the one before, unless that could add
+ * the addend twice. The others go alone. */
 static void depthwise(const depthwise_row *r) {
     const conv_axis *a = &r->across;
     const range all = {0, a->taps};
@@ -67,7 +73,7 @@ static void depthwise(const depthwise_row *r) {
             begin = divide_up(maximum(a->before, 0), a->stride),
             end = room < 0 ? 0 : minimum(room / a->stride + 1, a->out);
     for (int64_t i = 0; i < a->out;) {
-        int64_t whole = i >= begin && i < end ? end - begin : 0;
+        int64_t whole = i >= begin && i < end ? end - (r->addend ? i : begin) : 0;
         if (whole >= MOST_PIXELS && end - i > MOST_PIXELS / 2) {
             depthwise_pixels(MOST_PIXELS, *r, minimum(i, end - MOST_PIXELS), all);
             i = minimum(i + MOST_PIXELS, end);

@@ -26,22 +26,22 @@ OUT_OF_LINE static void finish_ragged(const gathering *g, const vec *sums, int v
          j += LANES, sums++) {
         int64_t lanes = minimum(LANES, g->columns - j);
         for (int64_t i = 0; i < count; i++) {
-            real *c = (real *)g->c + g->c_rows[first + i] + j;
+            int64_t at = g->c_rows[first + i] + j;
             vec sum = sums[i * vectors];
-            vec_store_first(c, lanes,
-                            vec_max(floor, g->accumulate ? sum + vec_load_first(c, lanes) : sum));
+            if (g->addend) sum += vec_load_first((const real *)g->addend + at, lanes);
+            vec_store_first((real *)g->c + at, lanes, vec_max(floor, sum));
         }
     }
 }
 
 INLINE void store_tile(tile_shape s, tile_sums sums, real *c, const int64_t *rows, vec floor,
-                       bool accumulate) {
+                       bool adds, const real *addend) {
     FOR_UNROLLED (int i = 0; i < s.rows; i++) {
-        real *row = c + rows[i];
-        FOR_UNROLLED (int j = 0; j < s.vectors; j++)
-            vec_store(
-                row + j * LANES,
-                vec_max(floor, accumulate ? sums[i][j] + vec_load(row + j * LANES) : sums[i][j]));
+        const int64_t row = rows[i];
+        FOR_UNROLLED (int j = 0; j < s.vectors; j++) {
+            vec sum = adds ? sums[i][j] + vec_load(addend + row + j * LANES) : sums[i][j];
+            vec_store(c + row + j * LANES, vec_max(floor, sum));
+        }
     }
 }
 
@@ -54,10 +54,11 @@ INLINE void finish_tile(tile_shape s, tile_sums sums, const gathering *g, int64_
         FOR_UNROLLED (int i = 0; i < s.rows * s.vectors; i++)
             spilled[i] = sums[i / s.vectors][i % s.vectors];
         finish_ragged(g, spilled, s.vectors, first, minimum(count, s.rows), column);
-    } else if (g->accumulate) {
-        store_tile(s, sums, c, g->c_rows + first, activation_floor(g->relu), true);
+    } else if (g->addend) {
+        store_tile(s, sums, c, g->c_rows + first, activation_floor(g->relu), true,
+                   (const real *)g->addend + column);
     } else {
-        store_tile(s, sums, c, g->c_rows + first, activation_floor(g->relu), false);
+        store_tile(s, sums, c, g->c_rows + first, activation_floor(g->relu), false, NULL);
     }
 }
 
@@ -190,12 +191,12 @@ INLINE void dots_tile(int columns, const gathering *g, int64_t first, int64_t co
     FOR_UNROLLED (int i = 0; i < DOTS_ROWS * columns; i++)
         totals[i / columns][i % columns] = vec_sum(sums[i / columns][i % columns]);
     for (int64_t i = 0; i < count; i++) {
-        real *c = (real *)g->c + g->c_rows[first + i] + column;
+        const int64_t at = g->c_rows[first + i] + column;
         FOR_UNROLLED (int j = 0; j < columns; j++) {
             real sum = totals[i][j];
             if (g->bias) sum += ((const real *)g->bias)[column + j];
-            if (g->accumulate) sum += c[j];
-            c[j] = floor > sum ? floor : sum;
+            if (g->addend) sum += ((const real *)g->addend)[at + j];
+            ((real *)g->c)[at + j] = floor > sum ? floor : sum;
         }
     }
 }

@@ -49,6 +49,15 @@ typedef struct {
 
 typedef void elementwise_kernel(operation op, mt_dtype dtype, const elementwise_rows *rows);
 
+/* out = (in - centre) · scale + shift, and then ReLU, on dense rows of the accumulator type. The
+ * three lie alike, with steps of 0 or 1. `centre` and `scale` may both be NULL. */
+typedef struct {
+    void *out;
+    const void *in, *centre, *scale, *shift;
+    int64_t rows, columns, out_stride, in_stride, row_step, column_step;
+    bool relu;
+} affine_rows;
+
 /* Of `lines` lines that are `stride` apart, each with `count` dense values. */
 typedef void fold_kernel(operation op, mt_dtype dtype, void *totals, const void *values,
                          int64_t lines, int64_t stride, int64_t count);
@@ -76,13 +85,15 @@ typedef struct {
     void (*gather_lanes)(gathering *g); /* column j reads a at j further on, in whole vectors */
     void (*gather_dots)(gathering *g);  /* any number of columns, but meant for few */
     void (*depthwise)(const depthwise_row *row);
+    void (*pool)(const depthwise_row *row, const pool_row *pooling);
     void (*winograd[WINOGRAD_TRANSFORMS])(const winograd_line *line);
 
     /* The stream from rng's counter on, whose lowest word must not wrap. */
     void (*random)(const random_job *job, const mt_rng *rng, void *out, int64_t groups);
     elementwise_kernel *arithmetic;
     reduce_kernels reduce;
-    void (*softmax)(void *out, const void *in, int64_t count);
+    void (*softmax)(void *out, const void *in, int64_t count, bool logarithm);
+    void (*affine)(const affine_rows *rows);
 
     /* out[i * out_stride + j] = in[j * in_stride + i], for any elements of this size. */
     void (*transpose)(void *out, int64_t out_stride, const void *in, int64_t in_stride,

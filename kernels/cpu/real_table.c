@@ -1,9 +1,11 @@
 /* One precision's kernels. Compiled for each instruction set, with REAL_BITS 32 and 64. */
+#include "kernels/cpu/affine.h"
 #include "kernels/cpu/arithmetic.h"
 #include "kernels/cpu/depthwise.h"
 #include "kernels/cpu/gather.h"
 #include "kernels/cpu/matvec.h"
 #include "kernels/cpu/pack.h"
+#include "kernels/cpu/pooling.h"
 #include "kernels/cpu/random.h"
 #include "kernels/cpu/reduce.h"
 #include "kernels/cpu/softmax.h"
@@ -26,10 +28,12 @@ const real_kernels JOIN(BY_PRECISION(float32_kernels_, float64_kernels_), ISA) =
     .gather_lanes = gather_lanes,
     .gather_dots = gather_dots,
     .depthwise = depthwise,
+    .pool = pool,
     .winograd = {from_input, from_filter, to_output, from_gradient, to_gradient},
     .random = random_groups,
     .arithmetic = arithmetic,
     .reduce = {reduce_runs, reduce_rows},
     .softmax = softmax_line,
+    .affine = affine,
     .transpose = transpose,
 };

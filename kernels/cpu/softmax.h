@@ -1,24 +1,24 @@
 /* Softmax of one line, in three passes. The first brings it into the cache for the others. */
 #include "kernels/cpu/reduce.h"
 
-/* Stores e^(x - largest), and gives its sum. */
-INLINE real store_exponentials(real *out, const real *x, int64_t count, real largest) {
+/* Gives the sum of e^(x - largest), and stores the terms unless `out` is NULL. */
+INLINE real sum_exponentials(real *out, const real *x, int64_t count, real largest) {
     vec sum = vec_splat(0);
     int64_t i = 0;
     for (; i + LANES <= count; i += LANES) {
         vec e = vec_exp(vec_load(x + i) - largest);
-        vec_store(out + i, e);
+        if (out) vec_store(out + i, e);
         sum += e;
     }
     if (i < count) {
         vec e = vec_exp(first_lanes(OP_ADD, vec_load_first(x + i, count - i) - largest, count - i));
-        vec_store_first(out + i, count - i, e);
+        if (out) vec_store_first(out + i, count - i, e);
         sum += first_lanes(OP_ADD, e, count - i);
     }
     return vec_sum(sum);
 }
 
-static void softmax_line(void *line, const void *values, int64_t count) {
+static void softmax_line(void *line, const void *values, int64_t count, bool logarithm) {
     enum {
         BLOCK = 32 * LANES
     }; /* blocks' sums are added in float64, so long lines stay accurate */
@@ -26,7 +26,14 @@ static void softmax_line(void *line, const void *values, int64_t count) {
     const real *x = values, largest = fold_run(OP_MAXIMUM, x, count);
     double sum = 0;
     for (int64_t i = 0; i < count; i += BLOCK)
-        sum += store_exponentials(out + i, x + i, minimum(BLOCK, count - i), largest);
+        sum +=
+            sum_exponentials(logarithm ? NULL : out + i, x + i, minimum(BLOCK, count - i), largest);
+    if (logarithm) {
+        const real offset = (real)log(sum);
+        for (int64_t i = 0; i < count; i++)
+            out[i] = x[i] - largest - offset;
+        return;
+    }
 
     real scale = (real)(1 / sum);
     int64_t i = 0;

@@ -86,7 +86,7 @@ INLINE void transform_axis(winograd_transform transform, const vec *in, vec *out
  * loops would only spill more registers. */
 INLINE void transform_tile(winograd_transform transform, int ins, int outs, const real *in,
                            tile_strides in_strides, real *out, tile_strides out_strides, vec bias,
-                           vec floor) {
+                           const real *addend, vec floor) {
     vec between[WINOGRAD_SIDE][WINOGRAD_SIDE], from[WINOGRAD_SIDE], to[WINOGRAD_SIDE];
 #pragma GCC unroll 1
     for (int j = 0; j < ins; j++, in += in_strides.column) {
@@ -99,6 +99,10 @@ INLINE void transform_tile(winograd_transform transform, int ins, int outs, cons
 #pragma GCC unroll 1
     for (int i = 0; i < outs; i++, out += out_strides.row) {
         transform_axis(transform, between[i], to);
+        if (addend) {
+            FOR_UNROLLED (int j = 0; j < outs; j++)
+                to[j] += vec_load(addend + i * out_strides.row + j * out_strides.column);
+        }
         FOR_UNROLLED (int j = 0; j < outs; j++)
             vec_store(out + j * out_strides.column,
                       transform == WINOGRAD_TO_OUTPUT ? vec_max(floor, to[j] + bias) : to[j]);
@@ -106,16 +110,22 @@ INLINE void transform_tile(winograd_transform transform, int ins, int outs, cons
 }
 
 OUT_OF_LINE static void store_ragged(real *out, tile_strides strides, const vec *values,
-                                     int64_t rows, int64_t columns, int64_t lanes) {
-    for (int64_t i = 0; i < rows; i++)
-        for (int64_t j = 0; j < columns; j++)
-            vec_store_first(out + i * strides.row + j * strides.column, lanes,
-                            values[i * WINOGRAD_TILE + j]);
+                                     int64_t rows, int64_t columns, int64_t lanes,
+                                     const real *addend, vec floor) {
+    for (int64_t i = 0; i < rows; i++) {
+        for (int64_t j = 0; j < columns; j++) {
+            int64_t at = i * strides.row + j * strides.column;
+            vec value = values[i * WINOGRAD_TILE + j];
+            if (addend) value += vec_load_first(addend + at, lanes);
+            vec_store_first(out + at, lanes, vec_max(floor, value));
+        }
+    }
 }
 
 INLINE void transform_line(winograd_transform transform, int ins, int outs, winograd_line l) {
     bool is_output = transform == WINOGRAD_TO_OUTPUT;
-    vec floor = activation_floor(l.relu), ragged[WINOGRAD_TILE * WINOGRAD_TILE];
+    const vec floor = activation_floor(l.relu);
+    vec ragged[WINOGRAD_TILE * WINOGRAD_TILE];
     const tile_strides aside = {NULL, 0, WINOGRAD_TILE * LANES, LANES};
     for (int64_t t = 0; t < l.tiles; t++) {
         const real *in = (const real *)l.in.data + t * l.in.tile;
@@ -124,12 +134,16 @@ INLINE void transform_line(winograd_transform transform, int ins, int outs, wino
                 columns = is_output ? minimum(outs, l.columns - t * outs) : outs;
         for (int64_t c = 0; c < l.channels; c += LANES) {
             vec bias = is_output && l.bias ? vec_load((const real *)l.bias + c) : vec_splat(0);
+            const real *addend =
+                is_output && l.addend ? (const real *)l.addend + t * l.out.tile + c : NULL;
             bool is_whole = outs == WINOGRAD_SIDE ||
                             (rows == outs && columns == outs && l.channels - c >= LANES);
             transform_tile(transform, ins, outs, in + c, l.in, is_whole ? out + c : (real *)ragged,
-                           is_whole ? l.out : aside, bias, floor);
+                           is_whole ? l.out : aside, bias, is_whole ? addend : NULL,
+                           is_whole ? floor : activation_floor(false));
             if (!is_whole)
-                store_ragged(out + c, l.out, ragged, rows, columns, minimum(LANES, l.channels - c));
+                store_ragged(out + c, l.out, ragged, rows, columns, minimum(LANES, l.channels - c),
+                             addend, floor);
         }
     }
 }

@@ -81,11 +81,12 @@ KERNEL plain_convolution(const plain_conv_arguments all) {
     const int32_t lanes = all.lanes, lane = threadIdx.x % lanes, width = blockDim.x / lanes;
     for (int64_t first = (int64_t)blockIdx.x * width; first < all.outputs;
          first += (int64_t)gridDim.x * width) {
-        int64_t index = first + threadIdx.x / lanes, at[MT_CONV_AXES], offset = 0;
+        int64_t index = first + threadIdx.x / lanes, at[MT_CONV_AXES], offset = 0, in_residual = 0;
         const bool exists = index < all.outputs;
         FOR_UNROLLED (int axis = MT_CONV_AXES - 1; axis >= 0; axis--) {
             at[axis] = next_coordinate(index, all.sizes[axis]);
             offset += at[axis] * all.out.spatial[axis];
+            in_residual += at[axis] * job.residual.spatial[axis];
         }
         const int64_t channel = next_coordinate(index, all.channels), outer = index;
         sum_fold<double> fold = {0};
@@ -93,6 +94,9 @@ KERNEL plain_convolution(const plain_conv_arguments all) {
         join_lanes(fold, shared, lane, lanes, 1);
         if (exists && lane == 0) {
             if (job.bias) fold.value += load_double(job.dtype, job.bias, channel * job.bias_stride);
+            in_residual += outer * job.residual.outer + channel * job.residual.channel;
+            if (job.residual.data)
+                fold.value += load_double(job.dtype, job.residual.data, in_residual);
             if (job.relu) fold.value = real_operation(OP_RELU, fold.value, 0.0);
             offset += outer * all.out.outer + channel * all.out.channel;
             if (all.out_dtype == MT_FLOAT64)

@@ -84,6 +84,10 @@ INLINE void evaluate(const elementwise_job &job, bool then_relu) {
         EACH_NUMBER_OPERATION(APPLY)
         if constexpr (!std::is_integral_v<Value>) {
             EACH_REAL_OPERATION(APPLY)
+            if (!is_power && job.op == OP_ADD_THREE) {
+                apply<OP_ADD>(a, b);
+                apply<OP_ADD>(a, load_values<Value, width>(job, 3, at.of[3]));
+            }
             if (!is_power && then_relu) apply<OP_RELU>(a, b);
         }
 #undef APPLY

@@ -21,6 +21,8 @@ typedef struct {
     elementwise_job job;
     bool in_groups; /* each step is GROUP_WIDTH aligned neighbours, or one broadcast element */
     bool then_relu; /* of a floating-point result, before it is rounded to the dtype */
+    int64_t
+        pitch; /* not 0 for normalisation: operand 2 is then its table, with rows so far apart */
 } elementwise_arguments;
 
 /* A block folds one part of a group of outputs, with `lanes` threads for each output. */
@@ -48,6 +50,18 @@ typedef struct {
     int64_t positions, depth, steps;
 } plain_conv_arguments;
 
+typedef struct {
+    pool_job job;
+    int64_t outputs;
+    bool channels_last; /* neighbouring outputs are of one pixel, not of one row */
+} pool_arguments;
+
+typedef struct {
+    batch_norm_job job;
+    char *table;
+    int64_t pitch;
+} norm_table_arguments;
+
 #define EACH_KERNEL(X)                                                                             \
     X(move_elements, move_arguments)                                                               \
     X(cast_elements, copy_job)                                                                     \
@@ -63,6 +77,11 @@ typedef struct {
     X(softmax32, softmax_arguments)                                                                \
     X(softmax64, softmax_arguments)                                                                \
     X(plain_convolution, plain_conv_arguments)                                                     \
+    X(pool32, pool_arguments)                                                                      \
+    X(pool64, pool_arguments)                                                                      \
+    X(tabulate_norms, norm_table_arguments)                                                        \
+    X(normalize32, elementwise_arguments)                                                          \
+    X(normalize64, elementwise_arguments)                                                          \
     X(random_bits, random_job)                                                                     \
     X(random_uniform32, random_job)                                                                \
     X(random_uniform64, random_job)                                                                \

@@ -19,4 +19,6 @@ EACH_KERNEL(DECLARE)
 #include "kernels/cuda/reduce.cu"
 #include "kernels/cuda/softmax.cu"
 
-#include "kernels/cuda/conv.cu" /* it uses reduce.cu's sums */
+/* These use some of the above. */
+#include "kernels/cuda/conv.cu"
+#include "kernels/cuda/layers.cu"

@@ -47,9 +47,11 @@ template <typename Value> INLINE void softmax_lines(const softmax_arguments &all
         auto exponential = [&](Value x) { return real_operation(OP_EXP, x - largest, x); };
         double sum = 0; /* so that long lines stay accurate */
         for_each_value(in, length, lane, lanes, [&](int64_t, Value x) { sum += exponential(x); });
-        Value scale = 1 / fold_line<OP_ADD>((Value)sum, lane, lanes);
-        for_each_value(in, length, lane, lanes,
-                       [&](int64_t i, Value x) { out[i] = exponential(x) * scale; });
+        const Value total = fold_line<OP_ADD>((Value)sum, lane, lanes), scale = 1 / total,
+                    offset = real_operation(OP_LOG, total, total);
+        for_each_value(in, length, lane, lanes, [&](int64_t i, Value x) {
+            out[i] = job.logarithm ? x - largest - offset : exponential(x) * scale;
+        });
     }
 }
 

@@ -30,20 +30,32 @@ mt_status array_init(array *a, mt_device device, mt_dtype dtype, int32_t ndim,
     return MT_OK;
 }
 
+bool array_broadcasts(const array *a, int32_t ndim, const int64_t *shape) {
+    bool fits = a->ndim <= ndim;
+    for (int32_t own = 0; fits && own < a->ndim; own++)
+        fits = a->shape[own] == 1 || a->shape[own] == shape[ndim - a->ndim + own];
+    return fits;
+}
+
 mt_status array_broadcast(const array *a, int32_t ndim, const int64_t *shape, array *out) {
     TRY(array_init(out, a->device, a->dtype, ndim, shape));
-    bool fits = a->ndim <= ndim;
-    for (int32_t axis = 0; fits && axis < ndim; axis++) {
-        int32_t own = axis - (ndim - a->ndim);
-        bool same = own >= 0 && a->shape[own] == shape[axis];
-        out->strides[axis] = same ? a->strides[own] : 0;
-        fits = same || own < 0 || a->shape[own] == 1;
-    }
-    if (!fits)
+    if (!array_broadcasts(a, ndim, shape))
         return fail(MT_ERR_SHAPE, "shape %s does not broadcast to %s", shape_of(a).text,
                     shape_of(out).text);
+    for (int32_t axis = 0; axis < ndim; axis++) {
+        int32_t own = axis - (ndim - a->ndim);
+        out->strides[axis] = own >= 0 && a->shape[own] == shape[axis] ? a->strides[own] : 0;
+    }
     out->data = a->data;
     return MT_OK;
+}
+
+array array_narrowed(const array *a, int32_t axis, int64_t start, int64_t count) {
+    array view = *a;
+    if (view.size > 0) view.size = view.size / view.shape[axis] * count;
+    if (view.size > 0) view.data += start * view.strides[axis] * dtype_size(view.dtype);
+    view.shape[axis] = count;
+    return view;
 }
 
 bool array_is_contiguous(const array *a) {

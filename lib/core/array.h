@@ -24,8 +24,13 @@ typedef struct {
 mt_status array_init(array *a, mt_device device, mt_dtype dtype, int32_t ndim,
                      const int64_t *shape);
 
+bool array_broadcasts(const array *a, int32_t ndim, const int64_t *shape);
+
 /* Views `a` in a shape that it broadcasts to. */
 mt_status array_broadcast(const array *a, int32_t ndim, const int64_t *shape, array *out);
+
+/* Keeps `count` positions along an axis, from `start`. An empty view keeps its base's address. */
+array array_narrowed(const array *a, int32_t axis, int64_t start, int64_t count);
 
 bool array_is_contiguous(const array *a);
 bool array_has_shape(const array *a, int32_t ndim, const int64_t *shape);

@@ -64,6 +64,8 @@ typedef struct {
     /* Whether matmul can take a matrix as it lies. NULL if it takes any strides, in batches too. */
     bool (*matmul_takes)(const matrix *operand, int64_t rows, int64_t columns);
     mt_status (*conv)(mt_device device, const conv_job *job);
+    mt_status (*pool)(mt_device device, const pool_job *job);
+    mt_status (*batch_norm)(mt_device device, const batch_norm_job *job);
 
     /* These give what later jobs like this one may carry as `packed`, and read only its filter, or
      * its b. They are NULL, or leave *packed alone, where a plain copy is as good. */

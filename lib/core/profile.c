@@ -13,7 +13,7 @@ typedef struct {
     bool has_begun, has_failed;
     int64_t start;
     mt_device device; /* the first GPU among the operands, or else the CPU */
-    char operands[1024];
+    char operands[2048];
     phrase algorithm;
 } event;
 
@@ -42,7 +42,8 @@ void profile_add_operand(const char *name, const array *a) {
     snprintf(field + length, sizeof field - length, "\"%s %s%s%s\"", mt_dtype_name(a->dtype),
              shape_of(a).text, is_dense ? "" : ", strides ",
              is_dense ? "" : text_of_list(a->ndim, a->strides).text);
-    append(current.operands, sizeof current.operands, field);
+    size_t kept_for_out = strcmp(name, "out") == 0 ? 0 : sizeof field;
+    append(current.operands, sizeof current.operands - kept_for_out, field);
 }
 
 /* An operation may use several, or one many times. */

@@ -133,6 +133,8 @@ const backend cpu_backend = {
     .softmax_lines = 8,
     .matmul = cpu_matmul,
     .conv = cpu_conv,
+    .pool = cpu_pool,
+    .batch_norm = cpu_batch_norm,
     .pack_filter = cpu_pack_filter,
     .pack_matrix = cpu_pack_matrix,
 };

@@ -56,6 +56,8 @@ mt_status cpu_reduce(mt_device device, const reduce_job *job);
 mt_status cpu_softmax(mt_device device, const softmax_job *job);
 mt_status cpu_matmul(mt_device device, const matmul_job *job);
 mt_status cpu_conv(mt_device device, const conv_job *job);
+mt_status cpu_pool(mt_device device, const pool_job *job);
+mt_status cpu_batch_norm(mt_device device, const batch_norm_job *job);
 mt_status cpu_pack_matrix(const matmul_job *job, block **packed);
 mt_status cpu_pack_filter(const conv_job *job, block **packed);
 

@@ -83,6 +83,29 @@ static char *slab_panel(const pass *p, int64_t k, int64_t column) {
     return p->slab + panel * panel_stride(plan, plan->b_width) * plan->real_size;
 }
 
+void matmul_finish(const matmul_job *job, matrix sums, int64_t row, int64_t rows, int64_t column,
+                   int64_t columns) {
+    enum { AT_ONCE = 512 };
+    if (!job->bias.data && !job->relu) return;
+    const mt_dtype real = dtype_accumulator(job->dtype);
+    const matrix bias = job->bias;
+    const bool by_rows = bias.row_stride != 0;
+    _Alignas(CACHE_LINE) double shift[AT_ONCE];
+    shift[0] = 0;
+    for (int64_t done = 0, all = by_rows ? rows : columns; done < all; done += AT_ONCE) {
+        int64_t count = minimum(AT_ONCE, all - done), i = by_rows ? done : 0,
+                j = by_rows ? 0 : done;
+        if (bias.data)
+            cpu_copy_row(real, (char *)shift, 1, job->dtype,
+                         submatrix(bias, job->dtype, 0, row + i, column + j).data,
+                         bias.row_stride + bias.column_stride, count);
+        char *corner = submatrix(sums, real, 0, i, j).data;
+        cpu_kernels_for(real)->affine(&(affine_rows){
+            corner, corner, NULL, NULL, shift, by_rows ? count : rows, by_rows ? columns : count,
+            sums.row_stride, sums.row_stride, by_rows, bias.column_stride != 0, job->relu});
+    }
+}
+
 /* Computes a block of one product of the batch, through the pass's whole depth. */
 static void multiply_block(const pass *p, int64_t product, int64_t row, int64_t rows,
                            int64_t column, int64_t columns, char *scratch) {
@@ -130,6 +153,7 @@ static void multiply_block(const pass *p, int64_t product, int64_t row, int64_t 
         default: multiply_panels(plan, t);
         }
     }
+    matmul_finish(job, sums, row, rows, column, columns);
     if (plan->stage_c) copy_block(plan->c_dtype, c, plan->real_dtype, sums, rows, columns);
 }
 
@@ -188,6 +212,11 @@ static void run_slabs(pass *p, matmul_job whole) {
             part->a = submatrix(whole.a, whole.dtype, 0, 0, k);
             part->b = submatrix(whole.b, whole.dtype, 0, k, column);
             part->accumulate = whole.accumulate || k > 0;
+            bool is_last = k + part->k == whole.k;
+            part->relu = is_last && whole.relu;
+            part->bias = is_last && whole.bias.data
+                             ? submatrix(whole.bias, whole.dtype, 0, 0, column)
+                             : (matrix){0};
             int64_t panels = divide_up(part->k, plan->depth) * divide_up(part->n, plan->b_width);
             parallel_for(plan->threads, panels, 64, pack_slab, p);
             run_pass(p);

@@ -11,7 +11,8 @@ static void run_lines(const void *context, int64_t begin, int64_t end, int32_t w
     int64_t size = dtype_size(job->dtype);
     for (int64_t line = begin; line < end; line++) {
         walk_offsets at = walk_locate(&job->lines, line);
-        kernels->softmax(job->out + at.of[0] * size, job->in + at.of[1] * size, job->length);
+        kernels->softmax(job->out + at.of[0] * size, job->in + at.of[1] * size, job->length,
+                         job->logarithm);
     }
 }
 

@@ -34,4 +34,6 @@ const backend cuda_backend = {
     .matmul = cuda_matmul,
     .matmul_takes = cuda_matmul_takes,
     .conv = cuda_conv,
+    .pool = cuda_pool,
+    .batch_norm = cuda_batch_norm,
 };

@@ -22,13 +22,18 @@ static view dense_view(const dense_conv *c, int operand, char *data) {
     return (view){data, c->dtype, dense_layout_of(c, operand)};
 }
 
-static view view_in_job(const conv_job *job, const dense_conv *c, int operand) {
-    const conv_operand *o = operand == CONV_X ? &job->x : operand == CONV_W ? &job->w : &job->y;
-    view v = {o->data, job->dtype, dense_layout_of(c, operand)};
+/* Of the shape that one of c's operands has. */
+static view view_of(const conv_operand *o, mt_dtype dtype, dense_layout layout) {
+    view v = {o->data, dtype, layout};
     v.layout.strides[0] = o->outer;
     v.layout.strides[1] = o->channel;
     memcpy(v.layout.strides + 2, o->spatial, sizeof o->spatial);
     return v;
+}
+
+static view view_in_job(const conv_job *job, const dense_conv *c, int operand) {
+    const conv_operand *o = operand == CONV_X ? &job->x : operand == CONV_W ? &job->w : &job->y;
+    return view_of(o, job->dtype, dense_layout_of(c, operand));
 }
 
 static bool lie_alike(const view *a, const view *b) {
@@ -38,31 +43,40 @@ static bool lie_alike(const view *a, const view *b) {
     return a->dtype == b->dtype;
 }
 
-/* Operand 2 of the walk moves along the channels alone. */
-static walk walk_over(const view *out, const view *in, int64_t channel_stride) {
+/* Over views of one shape, of which the first is the output. */
+static walk walk_over(int count, const view *views) {
     walk_axis axes[CONV_DIMS];
-    for (int axis = 0; axis < CONV_DIMS; axis++)
-        axes[axis] = (walk_axis){
-            out->layout.shape[axis],
-            {out->layout.strides[axis], in->layout.strides[axis], axis == 1 ? channel_stride : 0}};
+    for (int axis = 0; axis < CONV_DIMS; axis++) {
+        axes[axis] = (walk_axis){views[0].layout.shape[axis], {0}};
+        for (int i = 0; i < count; i++)
+            axes[axis].strides[i] = views[i].layout.strides[axis];
+    }
     walk w;
     walk_in_memory_order(&w, axes, CONV_DIMS, 0);
     return w;
 }
 
 static mt_status copy(const gpu *g, const view *out, const view *in) {
-    return cuda_copy(
-        g->device, &(copy_job){out->data, in->data, out->dtype, in->dtype, walk_over(out, in, 0)});
+    return cuda_copy(g->device, &(copy_job){out->data, in->data, out->dtype, in->dtype,
+                                            walk_over(2, (view[]){*out, *in})});
 }
 
-/* Adds the bias, applies the activation and moves the sums to `out`, all in one pass. */
+/* Adds the bias and the residual, applies the activation and moves the sums to `out`, in one pass.
+ */
 static mt_status finish(const gpu *g, const conv_job *job, const view *out, const view *sums) {
-    if (!job->bias && !job->relu) return sums->data == out->data ? MT_OK : copy(g, out, sums);
-    elementwise_job step = {{out->data, sums->data, (char *)job->bias},
-                            job->bias ? OP_ADD : OP_RELU,
+    const conv_operand bias = {(char *)job->bias, .channel = job->bias_stride};
+    view operands[WALK_OPERANDS] = {*out, *sums};
+    int count = 2;
+    if (bias.data) operands[count++] = view_of(&bias, job->dtype, out->layout);
+    if (job->residual.data) operands[count++] = view_of(&job->residual, job->dtype, out->layout);
+    if (count == 2 && !job->relu) return sums->data == out->data ? MT_OK : copy(g, out, sums);
+    elementwise_job step = {{out->data, sums->data, operands[2].data, operands[3].data},
+                            count == 2   ? OP_RELU
+                            : count == 3 ? OP_ADD
+                                         : OP_ADD_THREE,
                             job->dtype,
-                            walk_over(out, sums, job->bias_stride)};
-    return launch_elementwise(g, &step, job->bias && job->relu);
+                            walk_over(count, operands)};
+    return launch_elementwise(g, &step, count > 2 && job->relu);
 }
 
 static void give_back(block *const *scratch) {
@@ -95,7 +109,9 @@ static mt_status run_by_cudnn(gpu *g, const conv_job *job, const dense_conv *c,
     char *data[CONV_OPERANDS];
     for (int i = 0; i < CONV_OPERANDS; i++) {
         view dense = dense_view(c, i, given[i].data);
-        if (!lie_alike(&dense, &given[i]) || (uintptr_t)dense.data % DENSE_ALIGNMENT != 0) {
+        bool holds_residual = i == written && dense.data == job->residual.data;
+        if (!lie_alike(&dense, &given[i]) || (uintptr_t)dense.data % DENSE_ALIGNMENT != 0 ||
+            holds_residual) {
             TRY(take(g, dense.layout.size * dtype_size(dense.dtype),
                      "an operand's copy in cuDNN's layout", &copies[i]));
             dense.data = copies[i]->data;
@@ -137,6 +153,8 @@ static conv_job part_of(const conv_job *job, int64_t first, int64_t samples) {
     part.batch = minimum(samples, job->batch - first);
     part.x.data += first * job->x.outer * dtype_size(job->dtype);
     part.y.data += first * job->y.outer * dtype_size(job->dtype);
+    if (job->residual.data)
+        part.residual.data += first * job->residual.outer * dtype_size(job->dtype);
     return part;
 }
 
@@ -160,7 +178,7 @@ static mt_status sum_filter_gradients(gpu *g, const conv_job *job, dense_conv c,
         TRY(run_part(g, &part, c, choice));
     }
     reduce_job sum = {out.data, totals->data, job->dtype, c.dtype, OP_ADD, .divisor = 1};
-    sum.kept = walk_over(&out, &total, 0);
+    sum.kept = walk_over(2, (view[]){out, total});
     walk_start(&sum.folded);
     walk_append(&sum.folded, (walk_axis){*parts, {0, spacing}});
     return cuda_reduce(g->device, &sum);
@@ -236,7 +254,7 @@ static mt_status run(gpu *g, const conv_job *job, engine_choice *choice, int64_t
     /* The rest of x has sums of nothing. */
     dense_conv whole = dense_form(job);
     view x = view_in_job(job, &whole, CONV_X);
-    TRY(cuda_fill(g->device, &(fill_job){x.data, dtype_size(x.dtype), 0, walk_over(&x, &x, 0)}));
+    TRY(cuda_fill(g->device, &(fill_job){x.data, dtype_size(x.dtype), 0, walk_over(1, &x)}));
     reached.bias = NULL;
     reached.relu = false;
     TRY(run_in_parts(g, &reached, &c, choice, parts));
@@ -259,8 +277,8 @@ mt_status cuda_conv(mt_device device, const conv_job *job) {
     }
     PROFILE_ALGORITHM("cuDNN, engine %" PRId64, choice.engine);
     log_line(MT_LOG_DEBUG,
-             "%s: %s by cuDNN, engine %" PRId64 " with %" PRId64
-             " bytes of workspace, in %" PRId64 " part%s",
+             "%s: %s by cuDNN, engine %" PRId64 " with %" PRId64 " bytes of workspace, in %" PRId64
+             " part%s",
              mt_device_name(device), names[job->pass], choice.engine, choice.workspace, parts,
              parts == 1 ? "" : "s");
     return MT_OK;

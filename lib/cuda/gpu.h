@@ -69,6 +69,9 @@ bool blas_follow_stream(gpu *g); /* whether the handle, if any, is now on g->str
 bool dnn_follow_stream(gpu *g);
 void blas_close(gpu *g);
 void dnn_close(gpu *g);
+/* It asks for `threads` in all. Kernels loop, so the grid may be smaller. */
+mt_status launch(const gpu *g, kernel_id id, int64_t threads, const void *arguments);
+mt_status launch_rows(const gpu *g, kernel_id id, const elementwise_arguments *all);
 mt_status launch_elementwise(const gpu *g, const elementwise_job *job, bool then_relu);
 mt_status launch_plain_conv(const gpu *g, const conv_job *job, mt_dtype out_dtype);
 
@@ -105,5 +108,7 @@ mt_status cuda_softmax(mt_device device, const softmax_job *job);
 mt_status cuda_matmul(mt_device device, const matmul_job *job);
 bool cuda_matmul_takes(const matrix *operand, int64_t rows, int64_t columns);
 mt_status cuda_conv(mt_device device, const conv_job *job);
+mt_status cuda_pool(mt_device device, const pool_job *job);
+mt_status cuda_batch_norm(mt_device device, const batch_norm_job *job);
 
 #endif

@@ -10,8 +10,7 @@ enum {
     MANY_OUTPUTS = 1024
 };
 
-/* Asks for `threads` in all. Kernels loop, so the grid may be smaller. */
-static mt_status launch(const gpu *g, kernel_id id, int64_t threads, const void *arguments) {
+mt_status launch(const gpu *g, kernel_id id, int64_t threads, const void *arguments) {
     const kernel *k = &g->kernels[id];
     unsigned blocks = (unsigned)minimum(divide_up(threads, k->threads), g->most_blocks);
     void *parameters[] = {(void *)arguments};
@@ -63,14 +62,19 @@ mt_status cuda_fill(mt_device device, const fill_job *job) {
         g, (move_arguments){job->out, NULL, job->pattern, job->element_size, job->elements});
 }
 
+static int64_t element_size(const elementwise_arguments *all, int operand) {
+    mt_dtype dtype = elementwise_dtype(all->job.op, all->job.dtype, operand);
+    return dtype_size(all->pitch && operand == 2 ? dtype_accumulator(dtype) : dtype);
+}
+
 /* Whether every operand's rows are broadcast, or dense and start on a group's boundary. */
-static bool has_aligned_rows(const elementwise_job *job) {
-    const walk *w = &job->elements;
-    for (int i = 0; i <= operation_inputs(job->op); i++) {
-        int64_t along = walk_inner(w).strides[i],
-                size = dtype_size(elementwise_dtype(job->op, job->dtype, i));
+static bool has_aligned_rows(const elementwise_arguments *all) {
+    const walk *w = &all->job.elements;
+    for (int i = 0; i <= operation_inputs(all->job.op); i++) {
+        int64_t along = walk_inner(w).strides[i];
         if (along == 0) continue;
-        if (along != 1 || (uintptr_t)job->data[i] % (GROUP_WIDTH * size) != 0) return false;
+        if (along != 1 || (uintptr_t)all->job.data[i] % (GROUP_WIDTH * element_size(all, i)) != 0)
+            return false;
         for (int32_t axis = 0; axis < w->ndim - 1; axis++)
             if (w->axes[axis].strides[i] % GROUP_WIDTH != 0) return false;
     }
@@ -78,33 +82,35 @@ static bool has_aligned_rows(const elementwise_job *job) {
 }
 
 /* Runs `steps` steps along each row from its element `first`, in groups or one by one. */
-static mt_status launch_columns(const gpu *g, const elementwise_job *job, int64_t first,
-                                int64_t steps, bool in_groups, bool then_relu) {
-    static const kernel_id kernels[][3] = {
-        {KERNEL_elementwise32, KERNEL_elementwise64, KERNEL_elementwise_integers},
-        {KERNEL_power32, KERNEL_power64, KERNEL_power_integers}};
+static mt_status launch_columns(const gpu *g, kernel_id id, elementwise_arguments all,
+                                int64_t first, int64_t steps, bool in_groups) {
     if (steps == 0) return MT_OK;
-    elementwise_arguments all = {*job, in_groups, then_relu};
+    all.in_groups = in_groups;
     walk *w = &all.job.elements;
     walk_axis *inner = &w->axes[w->ndim - 1];
     w->size = w->size / inner->size * steps;
     inner->size = steps;
-    for (int i = 0; i <= operation_inputs(job->op); i++) {
-        all.job.data[i] +=
-            first * inner->strides[i] * dtype_size(elementwise_dtype(job->op, job->dtype, i));
+    for (int i = 0; i <= operation_inputs(all.job.op); i++) {
+        all.job.data[i] += first * inner->strides[i] * element_size(&all, i);
         inner->strides[i] *= in_groups ? GROUP_WIDTH : 1;
     }
-    int type = dtype_is_float(job->dtype) ? job->dtype == MT_FLOAT64 : 2;
-    kernel_id id = job->op == OP_WHERE ? KERNEL_choose_elements : kernels[job->op == OP_POW][type];
     return launch(g, id, w->size, &all);
 }
 
+mt_status launch_rows(const gpu *g, kernel_id id, const elementwise_arguments *all) {
+    int64_t length = walk_inner(&all->job.elements).size;
+    int64_t groups = has_aligned_rows(all) ? length / GROUP_WIDTH : 0;
+    TRY(launch_columns(g, id, *all, 0, groups, true));
+    return launch_columns(g, id, *all, groups * GROUP_WIDTH, length - groups * GROUP_WIDTH, false);
+}
+
 mt_status launch_elementwise(const gpu *g, const elementwise_job *job, bool then_relu) {
-    int64_t length = walk_inner(&job->elements).size;
-    int64_t groups = has_aligned_rows(job) ? length / GROUP_WIDTH : 0;
-    TRY(launch_columns(g, job, 0, groups, true, then_relu));
-    return launch_columns(g, job, groups * GROUP_WIDTH, length - groups * GROUP_WIDTH, false,
-                          then_relu);
+    static const kernel_id kernels[][3] = {
+        {KERNEL_elementwise32, KERNEL_elementwise64, KERNEL_elementwise_integers},
+        {KERNEL_power32, KERNEL_power64, KERNEL_power_integers}};
+    int type = dtype_is_float(job->dtype) ? job->dtype == MT_FLOAT64 : 2;
+    kernel_id id = job->op == OP_WHERE ? KERNEL_choose_elements : kernels[job->op == OP_POW][type];
+    return launch_rows(g, id, &(elementwise_arguments){*job, .then_relu = then_relu});
 }
 
 mt_status cuda_elementwise(mt_device device, const elementwise_job *job) {

@@ -78,6 +78,23 @@ static mt_status multiply(gpu *g, const matmul_job *job) {
     return MT_OK;
 }
 
+/* Adds the bias and applies ReLU, in one pass. */
+static mt_status finish(const gpu *g, const matmul_job *job) {
+    if (!job->bias.data && !job->relu) return MT_OK;
+    const matrix c = job->c, bias = job->bias;
+    walk_axis axes[MT_MAX_DIMS] = {
+        {job->m, {c.row_stride, c.row_stride, bias.row_stride}},
+        {job->n, {c.column_stride, c.column_stride, bias.column_stride}}};
+    for (int32_t i = 0; i < job->batch.ndim; i++) {
+        const walk_axis along = job->batch.axes[i];
+        axes[2 + i] = (walk_axis){along.size, {along.strides[0], along.strides[0]}};
+    }
+    elementwise_job step = {
+        {c.data, c.data, bias.data}, bias.data ? OP_ADD : OP_RELU, .dtype = job->dtype};
+    walk_in_memory_order(&step.elements, axes, 2 + job->batch.ndim, 0);
+    return launch_elementwise(g, &step, bias.data && job->relu);
+}
+
 mt_status cuda_matmul(mt_device device, const matmul_job *job) {
     ENTER_GPU(g, device);
     /* A row-major c is a column-major cᵀ. */
@@ -86,5 +103,5 @@ mt_status cuda_matmul(mt_device device, const matmul_job *job) {
     pthread_mutex_lock(&g->blas_lock);
     mt_status status = multiply(g, job);
     pthread_mutex_unlock(&g->blas_lock);
-    return status;
+    return status == MT_OK ? finish(g, job) : status;
 }

@@ -52,7 +52,7 @@ static void list_variables(findings *f) {
                                         "MINITENSOR_MEMORY_LIMIT",
                                         "MINITENSOR_MIN_MULTIPROCESSORS",
                                         "MINITENSOR_LOG",
-"MINITENSOR_PROFILE",
+                                        "MINITENSOR_PROFILE",
                                         "MINITENSOR_LIBRARY",
                                         "MINITENSOR_LIBCUDA",
                                         "MINITENSOR_LIBCUBLAS",

@@ -198,6 +198,7 @@ static mt_status borrow(const dl_tensor *from, uint32_t flags, mt_copy_mode mode
     /* Releasing a wrapped source waits for the copy, so the deleter may follow. */
     mt_tensor *result, *source = NULL;
     TRY(tensor_new(device, dtype, from->ndim, from->shape, &result));
+    PROFILE_OPERAND("out", &result->array);
     mt_status status = is_aligned ? mt_wrap(device, dtype, from->ndim, from->shape, from->strides,
                                             data, flags, NULL, NULL, &source)
                                   : copy_bytewise(&result->array, data, from->strides);

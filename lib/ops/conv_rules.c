@@ -6,10 +6,6 @@
 #include "lib/ops/conv_method.h"
 #include "lib/ops/options.h"
 
-/* Far beyond any use, and small enough that back ends need not fear overflow. */
-#define LARGEST_OPTION INT32_MAX
-#define LARGEST_SIZE (INT64_C(1) << 60)
-
 static const mt_conv_options default_options = {
     .size = sizeof(mt_conv_options), .stride = {1, 1, 1}, .dilation = {1, 1, 1}, .groups = 1};
 static const options_type conv_options = {"mt_conv_options", &default_options, 152};
@@ -25,32 +21,36 @@ static phrase list_of(const convolution *c, const int64_t *by_axis) {
     return text_of_list(c->ndim - 2, by_axis);
 }
 
-static bool is_zero(const convolution *c, const int64_t *by_axis) {
-    for (int32_t i = 0; i < c->ndim - 2; i++)
+static bool is_zero(int32_t axes, const int64_t *by_axis) {
+    for (int32_t i = 0; i < axes; i++)
         if (by_axis[i] != 0) return false;
     return true;
 }
 
-static mt_status check_range(const convolution *c, const char *name, const int64_t *by_axis,
-                             int least) {
-    for (int32_t i = 0; i < c->ndim - 2; i++)
-        if (by_axis[i] < least || by_axis[i] > LARGEST_OPTION)
+mt_status conv_check_range(const char *name, int32_t axes, const int64_t *by_axis, int least) {
+    for (int32_t i = 0; i < axes; i++)
+        if (by_axis[i] < least || by_axis[i] > CONV_LARGEST_OPTION)
             return fail(MT_ERR_INVALID_ARGUMENT, "%s is %s, but each must be %d to %d", name,
-                        list_of(c, by_axis).text, least, LARGEST_OPTION);
+                        text_of_list(axes, by_axis).text, least, CONV_LARGEST_OPTION);
     return MT_OK;
 }
 
-static mt_status check_padding(const convolution *c) {
+mt_status conv_check_padding(mt_padding mode, int32_t axes, const int64_t *before,
+                             const int64_t *after) {
+    TRY(options_check_choice("padding", mode, MT_PADDING_SAME, "MT_PADDING_"));
+    TRY(conv_check_range("padding before", axes, before, 0));
+    TRY(conv_check_range("padding after", axes, after, 0));
+    if (mode == MT_PADDING_EXPLICIT || (is_zero(axes, before) && is_zero(axes, after)))
+        return MT_OK;
+    return fail(MT_ERR_INVALID_ARGUMENT,
+                "padding is %s before and %s after, but its mode is not MT_PADDING_EXPLICIT",
+                text_of_list(axes, before).text, text_of_list(axes, after).text);
+}
+
+static mt_status check_output_padding(const convolution *c) {
     const mt_conv_options *o = &c->options;
-    TRY(check_range(c, "padding before", o->padding_before, 0));
-    TRY(check_range(c, "padding after", o->padding_after, 0));
-    TRY(check_range(c, "output padding", o->output_padding, 0));
-    if (o->padding != MT_PADDING_EXPLICIT &&
-        !(is_zero(c, o->padding_before) && is_zero(c, o->padding_after)))
-        return fail(MT_ERR_INVALID_ARGUMENT,
-                    "padding is %s before and %s after, but its mode is not MT_PADDING_EXPLICIT",
-                    list_of(c, o->padding_before).text, list_of(c, o->padding_after).text);
-    if (is_zero(c, o->output_padding)) return MT_OK;
+    TRY(conv_check_range("output padding", c->ndim - 2, o->output_padding, 0));
+    if (is_zero(c->ndim - 2, o->output_padding)) return MT_OK;
     if (!c->transposed || o->padding == MT_PADDING_SAME)
         return fail(MT_ERR_INVALID_ARGUMENT, "output padding is %s, but %s",
                     list_of(c, o->output_padding).text,
@@ -70,19 +70,19 @@ static mt_status read_options(convolution *c, const mt_conv_options *given) {
     *o = default_options;
     if (!given) return MT_OK;
     TRY(options_read(&conv_options, given, o));
-    TRY(options_check_choice("padding", o->padding, MT_PADDING_SAME, "MT_PADDING_"));
     TRY(options_check_choice("layout", o->layout, MT_LAYOUT_NHWC, "MT_LAYOUT_"));
     TRY(options_check_choice("activation", o->activation, MT_ACTIVATION_RELU, "MT_ACTIVATION_"));
     TRY(options_check_choice("precision", o->precision, MT_PRECISION_FAST, "MT_PRECISION_"));
-    TRY(check_range(c, "stride", o->stride, 1));
-    TRY(check_range(c, "dilation", o->dilation, 1));
+    TRY(conv_check_range("stride", c->ndim - 2, o->stride, 1));
+    TRY(conv_check_range("dilation", c->ndim - 2, o->dilation, 1));
     if (o->groups < 1)
         return fail(MT_ERR_INVALID_ARGUMENT, "groups is %" PRId64 ", but must be 1 or more",
                     o->groups);
-    return check_padding(c);
+    TRY(conv_check_padding(o->padding, c->ndim - 2, o->padding_before, o->padding_after));
+    return check_output_padding(c);
 }
 
-static mt_status check_sizes(const char *name, int32_t ndim, const int64_t *shape) {
+mt_status conv_check_sizes(const char *name, int32_t ndim, const int64_t *shape) {
     if (ndim < 3 || ndim > CONV_MOST_DIMS)
         return fail(MT_ERR_SHAPE, "%s has %d dimensions, but must have 3 to %d", name, ndim,
                     CONV_MOST_DIMS);
@@ -95,8 +95,8 @@ typedef struct {
     int32_t outer, channel, spatial;
 } axis_order;
 
-static axis_order image_order(const convolution *c) {
-    return (axis_order){0, conv_channel_axis(c), c->options.layout == MT_LAYOUT_NHWC ? 1 : 2};
+static axis_order image_order(mt_layout layout, int32_t ndim) {
+    return layout == MT_LAYOUT_NHWC ? (axis_order){0, ndim - 1, 1} : (axis_order){0, 1, 2};
 }
 
 static axis_order filter_order(const convolution *c) {
@@ -106,7 +106,7 @@ static axis_order filter_order(const convolution *c) {
 
 /* A tensor's shape, and what its axes are taken to mean: "[8, 3, 32, 32] (NCHW)". */
 static phrase explained(const convolution *c, const int64_t *shape, bool is_filter) {
-    axis_order order = is_filter ? filter_order(c) : image_order(c);
+    axis_order order = is_filter ? filter_order(c) : image_order(c->options.layout, c->ndim);
     const char *names = !is_filter ? "NC" : c->transposed ? "IO" : "OI";
     char letters[CONV_MOST_DIMS + 1] = "";
     letters[order.outer] = names[0];
@@ -129,7 +129,7 @@ static conv_axis *job_axis(convolution *c, int32_t i) {
 
 mt_status conv_start(convolution *c, bool transposed, int32_t ndim, const int64_t *filter_shape,
                      const mt_conv_options *options) {
-    TRY(check_sizes("filter", ndim, filter_shape));
+    TRY(conv_check_sizes("filter", ndim, filter_shape));
     c->transposed = transposed;
     c->ndim = ndim;
     memcpy(c->filter_shape, filter_shape, ndim * sizeof *filter_shape);
@@ -143,7 +143,7 @@ mt_status conv_start(convolution *c, bool transposed, int32_t ndim, const int64_
                     filter_shape[order.outer], transposed ? "input" : "output", o->groups,
                     explained(c, filter_shape, true).text,
                     is_tensorflows ? "; reshape a depthwise [..., C, M] to [..., 1, C * M]" : "");
-    if (filter_shape[order.channel] > LARGEST_SIZE / o->groups)
+    if (filter_shape[order.channel] > CONV_LARGEST_SIZE / o->groups)
         return fail(MT_ERR_SHAPE, "%" PRId64 " groups make too many channels: filter is %s",
                     o->groups, explained(c, filter_shape, true).text);
     c->job = (conv_job){.pass = transposed ? CONV_DATA_GRADIENT : CONV_FORWARD,
@@ -157,7 +157,7 @@ mt_status conv_start(convolution *c, bool transposed, int32_t ndim, const int64_
         c->job.axes[axis] = (conv_axis){1, 1, 1, 1, 1, 0};
     for (int32_t i = 0; i < ndim - 2; i++) {
         int64_t taps = filter_shape[order.spatial + i];
-        if (taps == 0 || taps - 1 > LARGEST_SIZE / o->dilation[i])
+        if (taps == 0 || taps - 1 > CONV_LARGEST_SIZE / o->dilation[i])
             return fail(MT_ERR_SHAPE, "the kernel is %s: filter is %s, dilation is %s",
                         taps ? "too large" : "empty", explained(c, filter_shape, true).text,
                         list_of(c, o->dilation).text);
@@ -190,17 +190,14 @@ static bool fit_axis(convolution *c, int32_t i, int64_t size, phrase *problem) {
     const mt_conv_options *o = &c->options;
     conv_axis *axis = job_axis(c, i);
     int64_t kernel = conv_reach(axis, 1), padding = o->padding_before[i] + o->padding_after[i];
-    if (c->transposed && size > LARGEST_SIZE / axis->stride) {
+    if (c->transposed && size > CONV_LARGEST_SIZE / axis->stride) {
         *problem = (phrase){"the result is too large"};
         return false;
     }
     axis->in = axis->out = size;
     if (o->padding == MT_PADDING_SAME) {
-        if (c->transposed)
-            axis->in = size * axis->stride;
-        else
-            axis->out = divide_up(size, axis->stride);
-        axis->before = maximum(conv_reach(axis, axis->out) - axis->in, 0) / 2;
+        if (c->transposed) axis->in = size * axis->stride;
+        conv_pad_same(axis);
     } else if (c->transposed && size == 0) {
         snprintf(problem->text, sizeof problem->text, "x is empty along spatial axis %d", i);
         return false;
@@ -231,9 +228,9 @@ mt_status conv_fit(convolution *c, int32_t ndim, const int64_t *x_shape) {
                     text_of_list(ndim, x_shape).text, c->ndim,
                     text_of_list(c->ndim, c->filter_shape).text,
                     ndim == c->ndim - 1 ? "; a single sample needs a batch axis too" : "");
-    TRY(check_sizes("x", ndim, x_shape));
+    TRY(conv_check_sizes("x", ndim, x_shape));
     TRY(check_channels(c, x_shape));
-    axis_order order = image_order(c);
+    axis_order order = image_order(c->options.layout, ndim);
     conv_job *job = &c->job;
     c->shape[order.outer] = job->batch = x_shape[order.outer];
     c->shape[order.channel] = job->groups * (c->transposed ? job->in_channels : job->out_channels);
@@ -243,7 +240,7 @@ mt_status conv_fit(convolution *c, int32_t ndim, const int64_t *x_shape) {
             return refuse_shapes(c, x_shape, problem.text);
         c->shape[order.spatial + i] = c->transposed ? job_axis(c, i)->in : job_axis(c, i)->out;
     }
-    return check_sizes("the result", ndim, c->shape);
+    return conv_check_sizes("the result", ndim, c->shape);
 }
 
 static conv_operand operand_of(const array *a, axis_order order) {
@@ -253,8 +250,8 @@ static conv_operand operand_of(const array *a, axis_order order) {
     return operand;
 }
 
-conv_operand conv_image(const convolution *c, const array *image) {
-    return operand_of(image, image_order(c));
+conv_operand conv_image(mt_layout layout, const array *image) {
+    return operand_of(image, image_order(layout, image->ndim));
 }
 
 conv_operand conv_filter(const convolution *c, const array *filter) {

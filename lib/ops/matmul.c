@@ -1,18 +1,9 @@
 /* Matrix products: NumPy's shape rules, and reducing any operands to a job. */
 #include "lib/ops/options.h"
-#include "lib/ops/prepared.h"
+#include "lib/ops/product.h"
 
 static const mt_matmul_options default_options = {.size = sizeof(mt_matmul_options), .alpha = 1};
 static const options_type matmul_options = {"mt_matmul_options", &default_options, 24};
-
-typedef struct {
-    mt_matmul_options options;
-    int64_t m, n, k;
-    const void *packed; /* b, if it was prepared so */
-    int32_t batch_ndim, ndim;
-    int64_t
-        shape[MT_MAX_DIMS]; /* the result's: the batch, then m and n unless a or b is a vector */
-} product;
 
 mt_status mt_matmul_options_init(mt_matmul_options *options, size_t size) {
     ENTER();
@@ -71,9 +62,8 @@ INLINE mt_status plan_product(const array *a, const array *b, const mt_matmul_op
     }
     if (a->ndim > 1) p->shape[p->ndim++] = p->m;
     if (b->ndim > 1) p->shape[p->ndim++] = p->n;
-    PROFILE_OPERAND("a", a);
-    PROFILE_OPERAND("b", b);
-    p->packed = NULL;
+    p->packed = p->bias = NULL;
+    p->relu = false;
     if (a->dtype != MT_FLOAT64) p->options.alpha = (float)p->options.alpha;
     return MT_OK;
 }
@@ -115,6 +105,8 @@ INLINE void describe(const array *a, const array *b, const array *c, const produ
     job->accumulate = p->options.accumulate;
     job->allow_tf32 = p->options.precision == MT_PRECISION_FAST;
     job->packed = p->packed;
+    job->bias = p->bias ? matrix_of(p->bias, false, true) : (matrix){0};
+    job->relu = p->relu;
     walk_start(&job->batch);
     for (int32_t axis = 0; axis < p->batch_ndim; axis++)
         walk_append(&job->batch, (walk_axis){p->shape[axis],
@@ -145,7 +137,8 @@ OUT_OF_LINE static mt_status multiply_with_care(const array *a, const array *b, 
     /* Copying one operand can change how the batch folds, and so what the others need. */
     for (;;) {
         describe(a, b, c, p, &job);
-        if (!c_copy.block && needs_copy(owner, &job, 0)) {
+        if (!c_copy.block &&
+            (needs_copy(owner, &job, 0) || (p->bias && array_overlaps(c, p->bias)))) {
             TRY(temporary_like(&c_copy, out->device, out));
             c = &c_copy.array;
             if (job.accumulate) TRY(array_copy(c, out));
@@ -162,11 +155,18 @@ OUT_OF_LINE static mt_status multiply_with_care(const array *a, const array *b, 
     return c == out ? MT_OK : array_copy(out, c);
 }
 
+OUT_OF_LINE static mt_status multiply_nothing(const array *out, const product *p) {
+    if (p->options.accumulate) return MT_OK;
+    const array *bias = p->bias;
+    TEMPORARY(saved);
+    if (bias && array_overlaps(out, bias)) TRY(temporary_replace(&saved, &bias, 0));
+    return array_sums_of_nothing(out, bias, out->ndim - 1, NULL, p->relu);
+}
+
 INLINE mt_status multiply(const array *a, const array *b, const array *out, const product *p,
                           bool may_overlap) {
     if (out->size == 0) return MT_OK;
-    if (p->k == 0 || p->options.alpha == 0)
-        return p->options.accumulate ? MT_OK : array_fill(out, NULL);
+    if (p->k == 0 || p->options.alpha == 0) return multiply_nothing(out, p);
     const backend *owner = backend_of(out->device);
     if (may_overlap || owner->matmul_takes) return multiply_with_care(a, b, out, p);
     matmul_job job;
@@ -185,59 +185,74 @@ INLINE mt_status multiply_to_new(const array *a, const array *b, const product *
     return tensor_publish(multiply(a, b, &result->array, p, false), result, out);
 }
 
-static mt_status multiply_into(const array *a, const array *b, const product *p, mt_tensor *out) {
+mt_status product_into(const array *a, const array *b, const product *p, mt_tensor *out) {
     REQUIRE(out);
     TRY(prepare_output(out, a->device, a->dtype, p->ndim, p->shape));
     return multiply(a, b, &out->array, p, true);
 }
 
+mt_status product_plan(const array *a, const array *b, const mt_matmul_options *options,
+                       product *p) {
+    return plan_product(a, b, options, p);
+}
+
+mt_status product_to_new(const array *a, const array *b, const product *p, mt_tensor **out) {
+    return multiply_to_new(a, b, p, out);
+}
+
+INLINE mt_status plan_matmul(const mt_tensor *a, const array *b, const mt_matmul_options *options,
+                             product *p) {
+    REQUIRE(a);
+    PROFILE_OPERAND("a", &a->array);
+    PROFILE_OPERAND("b", b);
+    return plan_product(&a->array, b, options, p);
+}
+
 mt_status mt_matmul(const mt_tensor *a, const mt_tensor *b, const mt_matmul_options *options,
                     mt_tensor **out) {
     ENTER();
-    REQUIRE(a);
     REQUIRE(b);
     product p;
-    TRY(plan_product(&a->array, &b->array, options, &p));
+    TRY(plan_matmul(a, &b->array, options, &p));
     return multiply_to_new(&a->array, &b->array, &p, out);
 }
 
 mt_status mt_matmul_into(const mt_tensor *a, const mt_tensor *b, const mt_matmul_options *options,
                          mt_tensor *out) {
     ENTER();
-    REQUIRE(a);
     REQUIRE(b);
     product p;
-    TRY(plan_product(&a->array, &b->array, options, &p));
-    return multiply_into(&a->array, &b->array, &p, out);
+    TRY(plan_matmul(a, &b->array, options, &p));
+    return product_into(&a->array, &b->array, &p, out);
+}
+
+mt_status product_prepare(const array *b, mt_prepared **out) {
+    REQUIRE(out);
+    TRY(device_open(b->device));
+    matmul_job job = {
+        .k = b->shape[0], .n = b->shape[1], .b = matrix_of(b, true, true), .dtype = b->dtype};
+    block *packed = NULL;
+    const backend *owner = backend_of(b->device);
+    if (owner->pack_matrix && b->size > 0) TRY(owner->pack_matrix(&job, &packed));
+    return prepared_new(b, b, NULL, packed, out);
 }
 
 mt_status mt_matmul_prepare(const mt_tensor *b, mt_prepared **out) {
     ENTER();
     REQUIRE(b);
-    REQUIRE(out);
-    const array *weights = &b->array;
-    TRY(check_float("b", weights));
-    if (weights->ndim != 2)
-        return fail(MT_ERR_SHAPE, "b is %s, but must have 2 dimensions", shape_of(weights).text);
-    TRY(device_open(weights->device));
-    PROFILE_OPERAND("b", weights);
-    matmul_job job = {.k = weights->shape[0],
-                      .n = weights->shape[1],
-                      .b = matrix_of(weights, true, true),
-                      .dtype = weights->dtype};
-    block *packed = NULL;
-    const backend *owner = backend_of(weights->device);
-    if (owner->pack_matrix && weights->size > 0) TRY(owner->pack_matrix(&job, &packed));
-    return prepared_new(weights, weights, NULL, packed, out);
+    TRY(check_float("b", &b->array));
+    if (b->array.ndim != 2)
+        return fail(MT_ERR_SHAPE, "b is %s, but must have 2 dimensions", shape_of(&b->array).text);
+    PROFILE_OPERAND("b", &b->array);
+    return product_prepare(&b->array, out);
 }
 
 static mt_status plan_prepared(const mt_tensor *a, const mt_prepared *b,
                                const mt_matmul_options *options, product *p) {
-    REQUIRE(a);
     REQUIRE(b);
     if (b->is_filter)
         return fail(MT_ERR_INVALID_ARGUMENT, "b was prepared for convolution, not for matmul");
-    TRY(plan_product(&a->array, &b->weights, options, p));
+    TRY(plan_matmul(a, &b->weights, options, p));
     p->packed = prepared_packing(b);
     return MT_OK;
 }
@@ -255,5 +270,5 @@ mt_status mt_matmul_prepared_into(const mt_tensor *a, const mt_prepared *b,
     ENTER();
     product p;
     TRY(plan_prepared(a, b, options, &p));
-    return multiply_into(&a->array, &b->weights, &p, out);
+    return product_into(&a->array, &b->weights, &p, out);
 }

@@ -31,6 +31,15 @@ mt_status temporary_like(temporary *t, mt_device device, const array *like) {
     return MT_OK;
 }
 
+mt_status temporary_if(bool overlaps, temporary *t, const array *out, const array **target) {
+    *target = out;
+    if (!overlaps) return MT_OK;
+    TRY(temporary_like(t, out->device, out));
+    array_follow_order(&t->array, out);
+    *target = &t->array;
+    return MT_OK;
+}
+
 mt_status temporary_replace(temporary *t, const array **a, int32_t leading) {
     const array *original = *a;
     array distinct = *original;
@@ -44,4 +53,17 @@ mt_status temporary_replace(temporary *t, const array **a, int32_t leading) {
     distinct = t->array;
     *a = &t->array;
     return array_broadcast(&distinct, original->ndim, original->shape, &t->array);
+}
+
+mt_status array_sums_of_nothing(const array *out, const array *bias, int32_t axis,
+                                const array *addend, bool relu) {
+    TRY(addend ? array_copy(out, addend) : array_fill(out, NULL));
+    if (bias) {
+        array spread = *out;
+        spread.data = bias->data;
+        for (int32_t i = 0; i < out->ndim; i++)
+            spread.strides[i] = i == axis ? bias->strides[0] : 0;
+        TRY(array_apply(OP_ADD, out, out, &spread));
+    }
+    return relu ? array_apply(OP_RELU, out, out, NULL) : MT_OK;
 }

@@ -30,6 +30,21 @@ static inline mt_status check_float(const char *name, const array *a) {
                 mt_dtype_name(a->dtype));
 }
 
+/* On one device, and of one dtype. */
+static inline mt_status check_alike(const char *a_name, const array *a, const char *b_name,
+                                    const array *b) {
+    TRY(check_same_device(a_name, a, b_name, b));
+    return check_same_dtype(a_name, a, b_name, b);
+}
+
+/* A vector with one value for each of `count` things, such as "output channel". */
+static inline mt_status check_one_each(const char *name, const array *a, int64_t count,
+                                       const char *thing) {
+    if (array_has_shape(a, 1, &count)) return MT_OK;
+    return fail(MT_ERR_SHAPE, "%s is %s, but must be [%" PRId64 "], one for each %s", name,
+                shape_of(a).text, count, thing);
+}
+
 static inline mt_status check_copy_mode(mt_copy_mode mode) {
     if (mode >= MT_COPY_IF_NEEDED && mode <= MT_COPY_ALWAYS) return MT_OK;
     return fail(MT_ERR_INVALID_ARGUMENT, "%d is not a copy mode such as MT_COPY_IF_NEEDED", mode);
@@ -60,6 +75,10 @@ static inline void temporary_free(const temporary *t) {
 /* Row-major, with the shape and dtype of `like`, which is not empty. */
 mt_status temporary_like(temporary *t, mt_device device, const array *like);
 
+/* Where to compute a result that goes to `out`: there, or if `overlaps`, in a temporary that lies
+ * alike. Afterwards, array_copy(out, *target) does nothing or delivers it. */
+mt_status temporary_if(bool overlaps, temporary *t, const array *out, const array **target);
+
 /* Copies **a into a row-major temporary, and points *a at the copy. Broadcast axes among the first
  * `leading` stay broadcast, so that they cost nothing. */
 mt_status temporary_replace(temporary *t, const array **a, int32_t leading);
@@ -72,6 +91,11 @@ mt_status array_fill(const array *out, const void *element);
 
 /* out = op(a, b), on operands that have been checked. `b` is NULL if `op` takes one input. */
 mt_status array_apply(operation op, const array *out, const array *a, const array *b);
+
+/* What a layer gives when its sums have no terms: the bias along `axis`, the addend and ReLU.
+ * Either array may be NULL. Only the addend may overlap `out`. */
+mt_status array_sums_of_nothing(const array *out, const array *bias, int32_t axis,
+                                const array *addend, bool relu);
 
 /* Folds OP_ADD or OP_MAXIMUM along an axis, into an output that has size 1 there. */
 mt_status array_fold(operation op, const array *out, const array *in, int32_t axis);

@@ -1,4 +1,4 @@
-/* Softmax along an axis. */
+/* Softmax along an axis, and its logarithm. */
 #include "lib/ops/operands.h"
 
 /* Back ends take dense lines, each on one thread or block. It only pays if there are lines enough
@@ -10,17 +10,20 @@ static bool suits_back_end(const array *out, const array *in, int32_t axis) {
            (length < LONG || in->size / length >= backend_of(in->device)->softmax_lines);
 }
 
-static mt_status line_by_line(const array *out, const array *in, int32_t axis) {
+static mt_status line_by_line(const array *out, const array *in, int32_t axis, bool logarithm) {
     walk_axis axes[MT_MAX_DIMS];
     for (int32_t i = 0; i < in->ndim; i++)
         axes[i] = (walk_axis){i == axis ? 1 : in->shape[i], {out->strides[i], in->strides[i]}};
-    softmax_job job = {
-        .out = out->data, .in = in->data, .dtype = in->dtype, .length = in->shape[axis]};
+    softmax_job job = {.out = out->data,
+                       .in = in->data,
+                       .dtype = in->dtype,
+                       .length = in->shape[axis],
+                       .logarithm = logarithm};
     walk_in_memory_order(&job.lines, axes, in->ndim, 0);
     return backend_of(in->device)->softmax(in->device, &job);
 }
 
-static mt_status step_by_step(const array *out, const array *in, int32_t axis) {
+static mt_status step_by_step(const array *out, const array *in, int32_t axis, bool logarithm) {
     array one_per_line = *in;
     one_per_line.shape[axis] = 1;
     TEMPORARY(folded);
@@ -28,12 +31,16 @@ static mt_status step_by_step(const array *out, const array *in, int32_t axis) {
     array_adopt_order(&folded.array, &one_per_line);
     TRY(array_fold(OP_MAXIMUM, &folded.array, in, axis));
     TRY(array_apply(OP_SUBTRACT, out, in, &folded.array));
-    TRY(array_apply(OP_EXP, out, out, NULL));
-    TRY(array_fold(OP_ADD, &folded.array, out, axis));
-    return array_apply(OP_DIVIDE, out, out, &folded.array);
+    const array *powers;
+    TEMPORARY(aside);
+    TRY(temporary_if(logarithm, &aside, out, &powers));
+    TRY(array_apply(OP_EXP, powers, out, NULL));
+    TRY(array_fold(OP_ADD, &folded.array, powers, axis));
+    if (logarithm) TRY(array_apply(OP_LOG, &folded.array, &folded.array, NULL));
+    return array_apply(logarithm ? OP_SUBTRACT : OP_DIVIDE, out, out, &folded.array);
 }
 
-static mt_status softmax(const array *in, int32_t axis, const array *result) {
+static mt_status softmax(const array *in, int32_t axis, bool logarithm, const array *result) {
     if (result->size == 0) return MT_OK;
     const array *out = result;
     TEMPORARY(wide);
@@ -48,7 +55,7 @@ static mt_status softmax(const array *in, int32_t axis, const array *result) {
         TRY(array_copy(out, in));
         in = out;
     }
-    TRY((suits_back_end(out, in, axis) ? line_by_line : step_by_step)(out, in, axis));
+    TRY((suits_back_end(out, in, axis) ? line_by_line : step_by_step)(out, in, axis, logarithm));
     return array_copy(result, out);
 }
 
@@ -59,22 +66,40 @@ static mt_status check_softmax(const mt_tensor *t, int32_t *axis) {
     return array_axis(&t->array, *axis, axis);
 }
 
-mt_status mt_softmax(const mt_tensor *t, int32_t axis, mt_tensor **out) {
-    ENTER();
+static mt_status softmax_to_new(const mt_tensor *t, int32_t axis, bool logarithm, mt_tensor **out) {
     TRY(check_softmax(t, &axis));
     REQUIRE(out);
     const array *a = &t->array;
     mt_tensor *result;
     TRY(tensor_new(a->device, a->dtype, a->ndim, a->shape, &result));
     array_adopt_order(&result->array, a);
-    return tensor_publish(softmax(a, axis, &result->array), result, out);
+    return tensor_publish(softmax(a, axis, logarithm, &result->array), result, out);
 }
 
-mt_status mt_softmax_into(const mt_tensor *t, int32_t axis, mt_tensor *out) {
-    ENTER();
+static mt_status softmax_into(const mt_tensor *t, int32_t axis, bool logarithm, mt_tensor *out) {
     TRY(check_softmax(t, &axis));
     REQUIRE(out);
     const array *a = &t->array;
     TRY(prepare_output(out, a->device, a->dtype, a->ndim, a->shape));
-    return softmax(a, axis, &out->array);
+    return softmax(a, axis, logarithm, &out->array);
+}
+
+mt_status mt_softmax(const mt_tensor *t, int32_t axis, mt_tensor **out) {
+    ENTER();
+    return softmax_to_new(t, axis, false, out);
+}
+
+mt_status mt_softmax_into(const mt_tensor *t, int32_t axis, mt_tensor *out) {
+    ENTER();
+    return softmax_into(t, axis, false, out);
+}
+
+mt_status mt_log_softmax(const mt_tensor *t, int32_t axis, mt_tensor **out) {
+    ENTER();
+    return softmax_to_new(t, axis, true, out);
+}
+
+mt_status mt_log_softmax_into(const mt_tensor *t, int32_t axis, mt_tensor *out) {
+    ENTER();
+    return softmax_into(t, axis, true, out);
 }

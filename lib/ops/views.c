@@ -32,13 +32,6 @@ mt_status mt_transpose(const mt_tensor *t, mt_tensor **out) {
     return mt_permute(t, ndim, axes, out);
 }
 
-/* Keeps `count` positions along an axis, from `start`. An empty view keeps its base's address. */
-static void narrow(array *view, int32_t axis, int64_t start, int64_t count) {
-    if (view->size > 0) view->size = view->size / view->shape[axis] * count;
-    if (view->size > 0) view->data += start * view->strides[axis] * dtype_size(view->dtype);
-    view->shape[axis] = count;
-}
-
 /* Going backward, positions run from size - 1 down to -1, which is before the first. */
 static int64_t clip_bound(int64_t bound, int64_t size, bool backward) {
     if (bound < 0) bound += size;
@@ -58,7 +51,7 @@ mt_status mt_slice(const mt_tensor *t, int32_t axis, int64_t start, int64_t stop
     stop = clip_bound(stop, view.shape[axis], backward);
     int64_t distance = backward ? start - stop : stop - start;
     int64_t count = distance > 0 ? 1 + magnitude((distance - 1) / step) : 0;
-    narrow(&view, axis, start, count);
+    view = array_narrowed(&view, axis, start, count);
     if (count > 1) view.strides[axis] *= step;
     return tensor_view(t, &view, out);
 }
@@ -72,7 +65,7 @@ mt_status mt_select(const mt_tensor *t, int32_t axis, int64_t index, mt_tensor *
     if (index < -view.shape[axis] || index >= view.shape[axis])
         return fail(MT_ERR_SHAPE, "index %" PRId64 " is out of range for axis %d of shape %s",
                     index, axis, shape_of(&view).text);
-    narrow(&view, axis, index < 0 ? index + view.shape[axis] : index, 1);
+    view = array_narrowed(&view, axis, index < 0 ? index + view.shape[axis] : index, 1);
     for (view.ndim--; axis < view.ndim; axis++) {
         view.shape[axis] = view.shape[axis + 1];
         view.strides[axis] = view.strides[axis + 1];

@@ -157,7 +157,7 @@ static void sum_all_products(conv_case c, party *x, party *w, party *y) {
 }
 
 static void compare(const guarded *result, const party *p, conv_manner m, const double *bias,
-                    int64_t channels, bool relu) {
+                    int64_t channels, const double *residual, bool relu) {
     const double *got = guarded_read(result);
     int64_t count = size_of(p->s);
     double roundoff = unit_roundoff(m.dtype == MT_FLOAT64 ? MT_FLOAT64 : MT_FLOAT32), largest = 0;
@@ -169,11 +169,13 @@ static void compare(const guarded *result, const party *p, conv_manner m, const 
     /* Winograd's errors come from the whole tile. 168 roundings are float32's promised 1e-5. */
     double from_tile = m.precision == MT_PRECISION_STRICT ? 0 : 168 * roundoff * largest;
     for (int64_t i = 0; i < count; i++) {
-        double shift = bias ? bias[i / p->channel % channels] : 0, wanted = p->sums[i] + shift;
+        double shift = bias ? bias[i / p->channel % channels] : 0,
+               extra = residual ? residual[i] : 0, wanted = p->sums[i] + shift + extra;
         /* A GPU rounds the sum to the dtype before it adds the bias. */
-        double stored = fabs(wanted) + (bias && device != MT_CPU ? fabs(p->sums[i]) : 0);
+        double stored =
+            fabs(wanted) + ((bias || residual) && device != MT_CPU ? fabs(p->sums[i]) : 0);
         NEAR(got[i], relu && wanted < 0 ? 0 : wanted,
-             roundoff * growth * (p->sizes[i] + fabs(shift)) + from_tile +
+             roundoff * growth * (p->sizes[i] + fabs(shift) + fabs(extra)) + from_tile +
                  unit_roundoff(m.dtype) * stored + (m.dtype == MT_FLOAT16 ? 0x1p-24 : 0));
     }
 }
@@ -186,19 +188,29 @@ static void check_fused(bool transposed, const mt_conv_options *options, conv_ma
                         const party *from, const party *w, const party *to) {
     int64_t channels = to->s.sizes[m.axes == MT_LAYOUT_NHWC ? to->s.ndim - 1 : 1];
     guarded bias = m.bias ? guarded_random(m.dtype, SHAPE(channels), m.filter) : (guarded){0};
-    guarded result = dirty(m, to, transposed ? m.x : m.result);
+    guarded result = dirty(m, to, transposed ? m.x : m.result), residual = {0};
+    if (!transposed && m.residual) {
+        layout alike = m.result == REPEATING ? SCRAMBLED : m.result;
+        residual =
+            guarded_random(m.dtype, to->s, m.residual == RESIDUAL_ANYHOW ? ANY_INPUT : alike);
+        if (m.residual == RESIDUAL_IN_PLACE) result = residual;
+    }
     mt_tensor *x = from->input.tensor, *filter = w->input.tensor;
     if (m.prepared) {
         mt_prepared *prepared;
         OK((transposed ? mt_conv_transpose_prepare : mt_conv_prepare)(
             filter, random_in(0, 1) ? from->s.sizes : NULL, options, &prepared));
-        OK(mt_conv_prepared_into(x, prepared, bias.tensor, result.tensor));
+        OK(residual.tensor ? mt_conv_residual_prepared_into(x, prepared, bias.tensor,
+                                                            residual.tensor, result.tensor)
+                           : mt_conv_prepared_into(x, prepared, bias.tensor, result.tensor));
         mt_prepared_release(prepared);
+    } else if (residual.tensor) {
+        OK(mt_conv_residual_into(x, filter, bias.tensor, residual.tensor, options, result.tensor));
     } else {
         OK((transposed ? mt_conv_transpose_into : mt_conv_into)(x, filter, bias.tensor, options,
                                                                 result.tensor));
     }
-    compare(&result, to, m, bias.values, channels, m.relu);
+    compare(&result, to, m, bias.values, channels, residual.values, m.relu);
 }
 
 static void note_case(const char *pass, conv_case c, conv_manner m) {
@@ -208,11 +220,11 @@ static void note_case(const char *pass, conv_case c, conv_manner m) {
     for (int i = 0; i < COUNT(lists); i++)
         lists[i] = (shape){c.size.ndim, {values[i][0], values[i][1], values[i][2]}};
     note("%s of %s %s by %s: stride %s, dilation %s, padding %d %s %s, groups %" PRId64
-         "; axes %d, precision %d, layouts %d %d %d, bias %d, relu %d, prepared %d",
+         "; axes %d, precision %d, layouts %d %d %d, bias %d, relu %d, prepared %d, residual %d",
          pass, mt_dtype_name(m.dtype), shape_text(conv_x_shape(c, m.axes)),
          shape_text(conv_filter_shape(c, m.axes)), shape_text(lists[0]), shape_text(lists[1]),
          c.padding, shape_text(lists[2]), shape_text(lists[3]), o.groups, m.axes, m.precision, m.x,
-         m.filter, m.result, m.bias, m.relu, m.prepared);
+         m.filter, m.result, m.bias, m.relu, m.prepared, m.residual);
 }
 
 void check_convolution(conv_case c, conv_manner m) {
@@ -231,13 +243,13 @@ void check_convolution(conv_case c, conv_manner m) {
     guarded dx = dirty(m, &x, m.x);
     OK(mt_conv_data_gradient_into(y.input.tensor, w.input.tensor, x.s.ndim, x.s.sizes, &options,
                                   dx.tensor));
-    compare(&dx, &x, m, NULL, 0, false);
+    compare(&dx, &x, m, NULL, 0, NULL, false);
 
     note_case("filter gradient", c, m);
     guarded dw = dirty(m, &w, m.filter);
     OK(mt_conv_filter_gradient_into(y.input.tensor, x.input.tensor, w.s.ndim, w.s.sizes, &options,
                                     dw.tensor));
-    compare(&dw, &w, m, NULL, 0, false);
+    compare(&dw, &w, m, NULL, 0, NULL, false);
 
     /* Without a bias or an activation, this would be the data gradient again. */
     if (m.bias || m.relu || m.prepared) {

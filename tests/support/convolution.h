@@ -31,6 +31,7 @@ typedef struct {
     mt_precision precision;
     layout x, filter, result; /* those of `x` and `result` also go for their gradients */
     bool bias, relu, prepared;
+    enum { NO_RESIDUAL, RESIDUAL_APART, RESIDUAL_IN_PLACE, RESIDUAL_ANYHOW } residual;
 } conv_manner;
 
 mt_conv_options conv_options_of(conv_case c, conv_manner m);

@@ -84,9 +84,26 @@ static mt_status convolve(double *result) {
     TRY(mt_full(device, MT_FLOAT32, SIZES(2, 4, 1, 3), 2, &t[1]));
     TRY(mt_conv_prepare(t[1], NULL, NULL, &b.prepared));
     TRY(mt_conv_prepared(t[0], b.prepared, NULL, &t[2]));
+    TRY(mt_zeros(device, MT_FLOAT32, SIZES(1, 2, side(), 1), &t[5]));
+    TRY(mt_conv_residual_prepared_into(t[0], b.prepared, NULL, t[5], t[5]));
     TRY(mt_conv_filter_gradient(t[2], t[0], SIZES(2, 4, 1, 3), NULL, &t[3]));
     TRY(mt_conv_transpose(t[2], t[1], NULL, NULL, &t[4]));
     return mean_of(t[4], result);
+}
+
+static mt_status run_layers(double *result) {
+    BELONGINGS(b);
+    const int64_t ends[] = {0, 0, 1};
+    TRY(mt_full(device, MT_FLOAT32, SIZES(side(), 2, 2), 1, &t[0]));
+    TRY(mt_full(device, MT_FLOAT32, SIZES(2), 1, &t[1]));
+    TRY(mt_concat(2, (mt_tensor *[]){t[0], t[0]}, 0, &t[2]));
+    TRY(mt_pad(t[2], 3, ends, ends, MT_PAD_REFLECT, NULL, &t[3]));
+    TRY(mt_batch_norm_into(t[3], t[1], t[1], NULL, t[1], NULL, t[3]));
+    TRY(mt_max_pool(t[3], NULL, &t[4]));
+    TRY(mt_broadcast_to(t[1], SIZES(2, 2), &t[5]));
+    TRY(mt_linear(t[4], t[5], t[1], NULL, &t[6]));
+    TRY(mt_log_softmax(t[6], 0, &t[7]));
+    return mean_of(t[6], result);
 }
 
 static mt_status exchange(double *result) {
@@ -121,6 +138,7 @@ static mt_status time_and_ask(double *result) {
 }
 
 const errand errands[] = {{"views", make_and_view, 18}, {"elementwise", compute, 1},
-                          {"matmul", multiply, 3},      {"exchange", exchange, 5},
-                          {"events", time_and_ask, 8},  {"convolution", convolve, 96}};
+                          {"matmul", multiply, 3},      {"layers", run_layers, 3},
+                          {"exchange", exchange, 5},    {"events", time_and_ask, 8},
+                          {"convolution", convolve, 96}};
 const int errand_count = COUNT(errands);

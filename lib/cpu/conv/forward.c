@@ -61,12 +61,13 @@ mt_status conv_forward(const conv_plan *plan, const char *packed, const conv_job
     pass p = {.plan = plan, .packed = packed, .relu = job->relu};
     const forward_layout *l = &p.layout;
     lay_out_forward(plan, packed, &p.layout);
-    bool packs = !packed && !l->packs_late;
+    bool packs = !packed && !l->packs_late && !plan->pooling,
+         has_steps = !uses(plan, CONV_DEPTHWISE);
     int64_t shared = 0, channels = plan->groups * plan->out_channels,
             units = l->sets * l->grid.count * l->units_in_set;
     int64_t filter = reserve(&shared, packs ? filter_bytes(plan) : 0, 1),
             bias = reserve(&shared, job->bias ? channels : 0, plan->real_size),
-            steps = reserve(&shared, l->filter.depth, sizeof(int64_t));
+            steps = reserve(&shared, has_steps ? l->filter.depth : 0, sizeof(int64_t));
     int32_t threads = (int32_t)minimum(plan->threads, units);
     block *scratch;
     TRY(cpu_take_scratch(shared, (int64_t)sizeof(worker_state) + l->bytes, &threads, &scratch));
@@ -82,9 +83,10 @@ mt_status conv_forward(const conv_plan *plan, const char *packed, const conv_job
         memset(reals_on(plan, memory + bias, channels), 0, CACHE_LINE);
         p.bias = memory + bias;
     }
-    list_steps(plan, (int64_t *)(memory + steps),
-               uses(plan, CONV_WINOGRAD) ? l->points.axes : plan->axes, &l->windows,
-               plan->in_channels);
+    if (has_steps)
+        list_steps(plan, (int64_t *)(memory + steps),
+                   uses(plan, CONV_WINOGRAD) ? l->points.axes : plan->axes, &l->windows,
+                   plan->in_channels);
     p.steps = (int64_t *)(memory + steps);
     p.workers = memory + shared;
     for (int32_t worker = 0; worker < threads; worker++)

@@ -59,10 +59,22 @@ typedef struct {
     char *scratch;
     char *out; /* in y or in scratch */
     int64_t out_strides[AXES];
-    const char *bias;
+    const char *bias, *addend; /* the residual, lying as `out` does */
 } piece;
 
-/* Its box has been staged. It sets the last three fields itself. */
+/* Its box has been staged. It sets the last four fields itself. */
 void compute_piece(const pass *p, piece *e);
+
+/* `in` is where the piece's first window begins. */
+void compute_depthwise(const pass *p, const piece *e, const char *in);
+
+static inline int64_t *table_at(const piece *e, int64_t offset) {
+    return (int64_t *)(e->scratch + offset);
+}
+
+/* What is to be added to the outputs at `out`, or NULL. */
+static inline const char *addend_for(const piece *e, const char *out) {
+    return e->addend ? e->addend + (out - e->out) : NULL;
+}
 
 #endif

@@ -103,6 +103,15 @@ static bool can_read_in_place(const conv_plan *plan) {
     return true;
 }
 
+/* A residual must lie as the outputs do. One that does not is staged in their place. */
+static bool can_write_in_place(const conv_plan *plan) {
+    const image *residual = plan->residual.data ? &plan->residual : &plan->y;
+    for (int32_t axis = 0; axis < AXES; axis++)
+        if (plan->axes[axis].out > 1 && residual->strides[axis] != plan->y.strides[axis])
+            return false;
+    return plan->dtype == plan->real_dtype && plan->y.channel == 1 && residual->channel == 1;
+}
+
 static void lay_out_input(const conv_plan *plan, int64_t channels, forward_layout *l) {
     bool by_vectors = uses(plan, CONV_WINOGRAD) || uses(plan, CONV_DEPTHWISE);
     int64_t pitch = by_vectors ? whole_vectors(plan, channels) : channels;
@@ -144,7 +153,7 @@ static void lay_out_scratch(const conv_plan *plan, int64_t columns, forward_layo
 void lay_out_forward(const conv_plan *plan, bool is_packed, forward_layout *l) {
     *l = (forward_layout){.filter = filter_layout_of(plan),
                           .reads_x = can_read_in_place(plan),
-                          .writes_y = plan->dtype == plan->real_dtype && plan->y.channel == 1};
+                          .writes_y = can_write_in_place(plan)};
     divide_channels(plan, divide_filter(plan, is_packed, l), l);
     int64_t columns = l->set_groups * minimum(l->longest_run * l->unit_columns, plan->out_channels),
             channels = uses(plan, CONV_DEPTHWISE) ? columns : l->set_groups * plan->in_channels;

@@ -1,22 +1,20 @@
 /* Computing one piece of a forward convolution: the loops around the kernels. */
 #include "lib/cpu/conv/forward.h"
 
-static int64_t *table_at(const piece *e, int64_t offset) {
-    return (int64_t *)(e->scratch + offset);
-}
-
 /* One depth of one point, through all the piece's panels. Each fetches the next meanwhile. */
 static void multiply_panels(const pass *p, const piece *e, gathering g, const filter_layout *f,
                             const char *panel, int64_t k) {
     const conv_plan *plan = p->plan;
     bool by_dots = uses(plan, CONV_DOTS);
-    const char *next_point = reals_on(plan, panel, f->point_stride), *bias = g.bias, *c = g.c;
+    const char *next_point = reals_on(plan, panel, f->point_stride), *bias = g.bias, *c = g.c,
+               *addend = g.addend;
     for (int64_t j = 0, columns = g.columns; j < columns; j += f->width) {
         g.columns = minimum(f->width, columns - j);
         int64_t width = by_dots ? 1 : whole_vectors(plan, g.columns);
         g.b = reals_on(plan, panel, k * width);
         g.c = reals_on(plan, c, j);
-        g.bias = bias ? reals_on(plan, bias, j) : NULL;
+        g.bias = reals_on_if(plan, bias, j);
+        g.addend = reals_on_if(plan, addend, j);
         panel = reals_on(plan, panel, f->panel_stride);
         g.ahead = reals_on(plan, j + f->width < e->columns.count ? panel : next_point, k * width);
         g.ahead_end = reals_on(plan, g.ahead, g.depth * width);
@@ -41,14 +39,14 @@ static void multiply(const pass *p, const piece *e, gathering g, int64_t group, 
         gathering t = g;
         t.steps = p->steps + k;
         t.depth = minimum(l->depth, end - k);
-        t.accumulate = g.accumulate || k > depth.first;
-        t.bias = t.accumulate ? NULL : g.bias;
+        t.bias = k == depth.first ? g.bias : NULL;
         t.relu = g.relu && k + t.depth == end;
         if (l->packs_late)
             pack_filter_part(plan, f, panels, group, (range){k, t.depth}, e->columns);
         for (int64_t point = 0; point < f->points; point++) {
             t.a = reals_on(plan, g.a, point * a_point);
             t.c = reals_on(plan, g.c, point * c_point);
+            t.addend = k == depth.first ? g.addend : t.c;
             multiply_panels(p, e, t, f, reals_on(plan, panels, point * f->point_stride),
                             l->packs_late ? 0 : k);
         }
@@ -68,7 +66,6 @@ static void compute_by_windows(const pass *p, const piece *e, const int64_t *siz
     for (int64_t i = 0; i < e->groups.count; i++) {
         g.a = reals_on(plan, in, i * plan->in_channels);
         g.c = reals_on(plan, out, i * plan->out_channels);
-        g.bias = e->bias ? reals_on(plan, e->bias, i * plan->out_channels) : NULL;
         for (int64_t row = 0; row < rows; row++) {
             range depth = {0, p->layout.filter.depth};
             if (taps) {
@@ -78,7 +75,8 @@ static void compute_by_windows(const pass *p, const piece *e, const int64_t *siz
                     (d * plan->axes[HEIGHT].taps + h) * plan->axes[WIDTH].taps + taps[WIDTH].first;
                 depth = (range){tap * plan->in_channels, taps[WIDTH].count * plan->in_channels};
             }
-            g.accumulate = row > 0;
+            g.bias = row > 0 ? NULL : reals_on_if(plan, e->bias, i * plan->out_channels);
+            g.addend = row > 0 ? g.c : addend_for(e, g.c);
             g.relu = p->relu && row == rows - 1;
             multiply(p, e, g, e->groups.first + i, depth, 0, 0);
         }
@@ -136,72 +134,10 @@ static void compute_by_winograd(const pass *p, const piece *e) {
             for (int64_t h = 0; h < e->box.size[HEIGHT]; h += WINOGRAD_TILE) {
                 line.out.data = reals_on(
                     plan, e->out, n * strides[BATCH] + d * strides[DEPTH] + h * strides[HEIGHT]);
+                line.addend = addend_for(e, line.out.data);
                 line.rows = minimum(WINOGRAD_TILE, e->box.size[HEIGHT] - h);
                 plan->format.kernels->winograd[WINOGRAD_TO_OUTPUT](&line);
                 line.in.data = reals_on(plan, line.in.data, line.tiles * g.columns);
-            }
-        }
-    }
-}
-
-/* The taps along an axis that meet a pixel, for one output. In a stage, all do. */
-static range taps_within(const pass *p, int32_t axis, int64_t output) {
-    const conv_axis *a = &p->plan->axes[axis];
-    return p->layout.reads_x ? conv_taps_within(a, output) : (range){0, a->taps};
-}
-
-/* Lists the rows of the windows of one row of outputs, and gives their number. */
-static int64_t list_window_rows(const pass *p, const piece *e, int64_t d, int64_t h) {
-    const conv_plan *plan = p->plan;
-    const windows *w = &p->layout.windows;
-    int64_t *in_rows = table_at(e, p->layout.at.a_rows),
-            *filter_rows = table_at(e, p->layout.at.c_rows);
-    const range deep = taps_within(p, DEPTH, e->box.first[DEPTH] + d),
-                down = taps_within(p, HEIGHT, e->box.first[HEIGHT] + h);
-    int64_t count = 0;
-    for (int64_t i = deep.first; i < deep.first + deep.count; i++) {
-        for (int64_t j = down.first; j < down.first + down.count; j++, count++) {
-            int64_t tap = (i * plan->axes[HEIGHT].taps + j) * plan->axes[WIDTH].taps;
-            in_rows[count] = i * w->tap[DEPTH] + j * w->tap[HEIGHT];
-            filter_rows[count] =
-                (plan->flipped ? plan->taps - 1 - tap : tap) * p->layout.filter.width;
-        }
-    }
-    return count;
-}
-
-static void compute_depthwise(const pass *p, const piece *e, const char *in) {
-    const conv_plan *plan = p->plan;
-    const forward_layout *l = &p->layout;
-    const windows *w = &l->windows;
-    depthwise_row row = {.filter = reals_on(plan, p->packed, e->columns.first),
-                         .in_rows = table_at(e, l->at.a_rows),
-                         .filter_rows = table_at(e, l->at.c_rows),
-                         .across = plan->axes[WIDTH],
-                         .in_pixel = w->pixel[WIDTH],
-                         .in_tap = w->tap[WIDTH],
-                         .filter_tap = plan->flipped ? -l->filter.width : l->filter.width,
-                         .out_pixel = e->out_strides[WIDTH],
-                         .channels = e->columns.count,
-                         .bias = e->bias,
-                         .relu = p->relu,
-                         .wishes = &e->worker->wishes};
-    row.across.out = e->box.size[WIDTH];
-    row.across.before -= e->box.first[WIDTH] * row.across.stride;
-    if (!l->reads_x) {
-        row.across.before = 0;
-        row.across.in = conv_reach(&row.across, row.across.out);
-    }
-    for (int64_t n = 0; n < e->box.size[BATCH]; n++) {
-        for (int64_t d = 0; d < e->box.size[DEPTH]; d++) {
-            for (int64_t h = 0; h < e->box.size[HEIGHT]; h++) {
-                const int64_t *strides = e->out_strides;
-                row.rows = list_window_rows(p, e, d, h);
-                row.in = reals_on(plan, in,
-                                  n * w->pixel[BATCH] + d * w->pixel[DEPTH] + h * w->pixel[HEIGHT]);
-                row.out = reals_on(plan, e->out,
-                                   n * strides[BATCH] + d * strides[DEPTH] + h * strides[HEIGHT]);
-                plan->format.kernels->depthwise(&row);
             }
         }
     }
@@ -223,7 +159,14 @@ void compute_piece(const pass *p, piece *e) {
                          : e->scratch + l->at.outputs;
     for (int64_t axis = WIDTH, dense = l->pitch; axis >= 0; dense *= e->box.size[axis--])
         e->out_strides[axis] = l->writes_y ? plan->y.strides[axis] : dense;
-    e->bias = p->bias ? reals_on(plan, p->bias, e->of_y.first) : NULL;
+    e->bias = reals_on_if(plan, p->bias, e->of_y.first);
+    e->addend = NULL;
+    if (plan->residual.data && l->writes_y) {
+        e->addend = image_at(plan, &plan->residual, e->box.first, e->of_y.first);
+    } else if (plan->residual.data) {
+        box_load(plan, &plan->residual, &e->box, e->out, l->pitch, e->of_y);
+        e->addend = e->out;
+    }
     const char *in = first_window(p, e);
     if (uses(plan, CONV_WINOGRAD))
         compute_by_winograd(p, e);

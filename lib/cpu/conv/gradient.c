@@ -19,6 +19,12 @@ typedef struct {
     gathering product; /* with a row for each tap of each channel, and a step for each pixel */
 } unit;
 
+/* Every box but the first adds to the sums that are there. */
+static void aim(gathering *g, char *sums) {
+    g->c = sums;
+    if (g->addend) g->addend = sums;
+}
+
 static void add_box(const pass *p, const unit *u, const box *b, gathering g) {
     const conv_plan *plan = p->plan;
     const gradient_layout *l = &p->layout;
@@ -30,10 +36,11 @@ static void add_box(const pass *p, const unit *u, const box *b, gathering g) {
             int64_t column = i * plan->out_channels + j;
             g.columns = minimum(l->width, u->columns.count - j);
             g.b_stride = whole_vectors(plan, g.columns);
-            box_load(plan, b, panel, g.b_stride, (range){u->of_y.first + column, g.columns});
+            box_load(plan, &plan->y, b, panel, g.b_stride,
+                     (range){u->of_y.first + column, g.columns});
             g.a =
                 reals_on(plan, u->scratch + l->at.staged, is_depthwise ? j : i * u->channels.count);
-            g.c = reals_on(plan, u->sums, column);
+            aim(&g, reals_on(plan, u->sums, column));
             (is_depthwise ? plan->format.kernels->gather_lanes : plan->format.kernels->gather)(&g);
         }
     }
@@ -76,7 +83,7 @@ static void add_box_by_winograd(const pass *p, const unit *u, const box *b, gath
                     u->channels.count);
     stage_load(plan, &l->gradient, u->scratch + l->at.gradient, &plan->y, b, u->of_y);
     int64_t a_point = point_stride(plan, l->points.elements), c_point = sums_point(p, u);
-    g.c = u->scratch + l->at.point_sums;
+    aim(&g, u->scratch + l->at.point_sums);
     for (int64_t j = 0; j < u->columns.count; j += l->width) {
         g.columns = whole_vectors(plan, minimum(l->width, u->columns.count - j));
         int64_t b_point = point_stride(plan, g.depth * g.columns);
@@ -87,7 +94,7 @@ static void add_box_by_winograd(const pass *p, const unit *u, const box *b, gath
             g.ahead = reals_on(plan, g.a, a_point);
             g.ahead_end = reals_on(plan, g.ahead, a_point);
             plan->format.kernels->gather(&g);
-            g.c = reals_on(plan, g.c, c_point);
+            aim(&g, reals_on(plan, g.c, c_point));
         }
     }
 }
@@ -145,7 +152,7 @@ static void sum_boxes(const pass *p, const unit *u, int64_t first, int64_t last)
         gathering g = u->product;
         g.steps = steps;
         g.depth = box_pixels(granules.size);
-        g.accumulate = number > first;
+        g.addend = number > first ? u->sums : NULL;
         wish_list wishes = wish_for(plan, (const char **)(u->scratch + l->at.wishes),
                                     number + 1 < l->grid.count ? &next : NULL, u->of_x, u->of_y,
                                     points * g.rows * vectors * g.depth);

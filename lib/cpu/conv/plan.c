@@ -26,10 +26,12 @@ static void merge_axes(conv_plan *p) {
         if (is_pointwise(*into) && into->out == 1) {
             p->x.strides[inner] = p->x.strides[axis];
             p->y.strides[inner] = p->y.strides[axis];
+            p->residual.strides[inner] = p->residual.strides[axis];
         }
         if (is_pointwise(*a) && is_pointwise(*into) &&
             p->x.strides[axis] == into->in * p->x.strides[inner] &&
-            p->y.strides[axis] == into->out * p->y.strides[inner]) {
+            p->y.strides[axis] == into->out * p->y.strides[inner] &&
+            p->residual.strides[axis] == into->out * p->residual.strides[inner]) {
             *into = (conv_axis){into->in * a->in, into->out * a->out, 1, 1, 1, 0};
             a->in = a->out = 1;
         } else {
@@ -141,6 +143,7 @@ void conv_make_plan(const conv_job *job, bool flipped, const conv_format *format
         .pixels = job->batch * job->axes[0].out * job->axes[1].out * job->axes[2].out,
         .x = image_of(job->x, job->groups * job->in_channels),
         .y = image_of(job->y, job->groups * job->out_channels),
+        .residual = image_of(job->residual, job->groups * job->out_channels),
         .w = job->w,
         .w_group = flipped ? job->in_channels * job->w.channel : job->out_channels * job->w.outer,
         .flipped = flipped};

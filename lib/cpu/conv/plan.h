@@ -33,8 +33,9 @@ typedef struct {
      * reads its own channel of x. */
     int64_t groups, in_channels, out_channels;
     conv_axis axes[AXES];
-    int64_t taps, pixels; /* in a window, and in all of y */
-    image x, y;
+    int64_t taps, pixels;    /* in a window, and in all of y */
+    image x, y, residual;    /* the last may have no data */
+    const pool_job *pooling; /* if not NULL, a depthwise plan has no filter, and pools instead */
     conv_operand w;
     int64_t w_group;     /* the filter's stride from group to group */
     bool has_dense_taps; /* they lie side by side in the filter, as in OIHW */
@@ -89,6 +90,11 @@ static inline int64_t tile_count(const conv_plan *plan) {
 /* The address so many elements of the real dtype further on. */
 static inline char *reals_on(const conv_plan *plan, const void *data, int64_t count) {
     return (char *)data + count * plan->real_size;
+}
+
+/* The same for what may be NULL. */
+static inline char *reals_on_if(const conv_plan *plan, const void *data, int64_t count) {
+    return data ? reals_on(plan, data, count) : NULL;
 }
 
 static inline int64_t whole_vectors(const conv_plan *plan, int64_t count) {

@@ -15,7 +15,7 @@ static bool is_one_row_each(const conv_plan *plan) {
 
 bool conv_suits_matmul(const conv_plan *plan, const conv_job *job) {
     bool sums_samples = job->pass == CONV_FILTER_GRADIENT && plan->axes[BATCH].out > 1;
-    if (job->packed || job->relu || !is_one_row_each(plan) ||
+    if (job->packed || job->relu || job->residual.data || !is_one_row_each(plan) ||
         (sums_samples && plan->dtype != plan->real_dtype))
         return false;
     if (job->method != CONV_ANY) return job->method == CONV_MATMUL;

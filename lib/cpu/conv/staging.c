@@ -82,27 +82,28 @@ void stage_load(const conv_plan *plan, const stage *s, char *out, const image *f
     load_axis(&l, 0, out, from->data + channels.first * from->channel * plan->size);
 }
 
-/* The box's pixels in y, whose innermost axis is as long as y's strides allow. */
-static walk walk_of_box(const conv_plan *plan, const box *b) {
+/* The box's pixels in an image, whose innermost axis is as long as its strides allow. */
+static walk walk_of_box(const image *i, const box *b) {
     walk pixels;
     walk_start(&pixels);
     for (int32_t axis = 0; axis < AXES; axis++)
-        walk_append(&pixels, (walk_axis){b->size[axis], {plan->y.strides[axis]}});
+        walk_append(&pixels, (walk_axis){b->size[axis], {i->strides[axis]}});
     return pixels;
 }
 
-void box_load(const conv_plan *plan, const box *b, char *out, int64_t pitch, range channels) {
-    const walk pixels = walk_of_box(plan, b);
+void box_load(const conv_plan *plan, const image *from, const box *b, char *out, int64_t pitch,
+              range channels) {
+    const walk pixels = walk_of_box(from, b);
     const walk_axis row = walk_inner(&pixels);
-    const char *in = image_at(plan, &plan->y, b->first, channels.first);
+    const char *in = image_at(plan, from, b->first, channels.first);
     for (int64_t i = 0; i < pixels.size; i += row.size)
         load_pixels(plan, out + i * pitch * plan->real_size, pitch,
-                    in + walk_locate(&pixels, i).of[0] * plan->size, row.strides[0],
-                    plan->y.channel, row.size, channels.count);
+                    in + walk_locate(&pixels, i).of[0] * plan->size, row.strides[0], from->channel,
+                    row.size, channels.count);
 }
 
 void box_store(const conv_plan *plan, const box *b, const char *in, int64_t pitch, range channels) {
-    const walk pixels = walk_of_box(plan, b);
+    const walk pixels = walk_of_box(&plan->y, b);
     const walk_axis row = walk_inner(&pixels);
     char *out = image_at(plan, &plan->y, b->first, channels.first);
     for (int64_t i = 0; i < pixels.size; i += row.size) {

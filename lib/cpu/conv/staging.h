@@ -20,8 +20,10 @@ stage stage_of(const conv_axis *axes, const int64_t *room, int64_t pitch);
 void stage_load(const conv_plan *plan, const stage *s, char *out, const image *from, const box *b,
                 range channels);
 
-/* Copy between some channels of a box of y and dense rows, `pitch` apart, of the real dtype. */
-void box_load(const conv_plan *plan, const box *b, char *out, int64_t pitch, range channels);
+/* Copy between some channels of a box and dense rows, `pitch` apart, of the real dtype. The first
+ * may write a cache line past its rows, and the second writes to y. */
+void box_load(const conv_plan *plan, const image *from, const box *b, char *out, int64_t pitch,
+              range channels);
 void box_store(const conv_plan *plan, const box *b, const char *in, int64_t pitch, range channels);
 
 /* Winograd's method makes 36 images of a staged box, one for each point, with a pixel for each

@@ -57,11 +57,14 @@ wish_list wish_for(const conv_plan *plan, const char **memory, const box *b, ran
         if (find_under(plan, b, &under))
             count = list_pairs(plan, memory, count, &plan->x, &under, of_x);
         count = list_pairs(plan, memory, count, &plan->y, b, of_y);
+        if (plan->residual.data && plan->residual.data != plan->y.data)
+            count = list_pairs(plan, memory, count, &plan->residual, b, of_y);
     }
     /* About how many of them a kernel does in a turn. */
     int64_t in_turn = uses(plan, CONV_DEPTHWISE)
                           ? plan->axes[WIDTH].taps * (plan->axes[WIDTH].stride > 1 ? 2 : 4)
                           : 24 * plan->format.kernels->direct_columns / plan->format.kernels->lanes;
+    if (plan->pooling) in_turn = 4 * plan->taps;
     int64_t end = count * WISH_UNIT, turns = products / in_turn;
     return (wish_list){memory, 0, (uint32_t)minimum(end / maximum(turns, 1), WISH_UNIT),
                        (uint32_t)end};

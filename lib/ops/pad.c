@@ -1,0 +1,133 @@
+/* Padding. The input goes to the middle of the result, which then grows along one axis after
+ * another, each border being a copy of some view of what is there so far. */
+#include "lib/ops/operands.h"
+
+typedef struct {
+    array kept; /* the input, after any cuts */
+    int64_t before[MT_MAX_DIMS], shape[MT_MAX_DIMS];
+    mt_pad_mode mode;
+    const array *value;
+} padding;
+
+static mt_status check_value(const array *t, mt_pad_mode mode, const array *value) {
+    if (mode < MT_PAD_CONSTANT || mode > MT_PAD_CIRCULAR)
+        return fail(MT_ERR_INVALID_ARGUMENT, "%d is not a mode such as MT_PAD_CONSTANT", mode);
+    if (!value) return MT_OK;
+    if (mode != MT_PAD_CONSTANT)
+        return fail(MT_ERR_INVALID_ARGUMENT,
+                    "a value is given, but only constant padding takes one");
+    TRY(check_alike("t", t, "value", value));
+    if (value->size == 1) return MT_OK;
+    return fail(MT_ERR_SHAPE, "value must have one element, but is %s", shape_of(value).text);
+}
+
+/* Gives NULL, or else why the axis cannot be padded so. */
+static const char *fit_axis(padding *p, int32_t axis, int64_t before, int64_t after) {
+    int64_t size = p->kept.shape[axis], widest = maximum(before, after);
+    if (before < -size || after < -size - minimum(before, 0)) return "more is cut than there is";
+    size += minimum(before, 0) + minimum(after, 0);
+    p->kept = array_narrowed(&p->kept, axis, -minimum(before, 0), size);
+    p->before[axis] = maximum(before, 0);
+    if (__builtin_add_overflow(size, p->before[axis], &p->shape[axis]) ||
+        __builtin_add_overflow(p->shape[axis], maximum(after, 0), &p->shape[axis]))
+        return "the result is too large";
+    if (widest <= 0 || p->mode == MT_PAD_CONSTANT) return NULL;
+    if (size == 0) return "there is nothing to repeat";
+    if (p->mode == MT_PAD_REFLECT && widest >= size)
+        return "a reflection must be less than the size";
+    return p->mode == MT_PAD_CIRCULAR && widest > size ? "circular padding may wrap only once"
+                                                       : NULL;
+}
+
+static mt_status plan_padding(const mt_tensor *t, int32_t ndim, const int64_t *before,
+                              const int64_t *after, mt_pad_mode mode, const mt_tensor *value,
+                              padding *p) {
+    REQUIRE(t);
+    const array *a = &t->array;
+    if (ndim != a->ndim)
+        return fail(MT_ERR_SHAPE, "shape %s needs padding for %d axes, not %d", shape_of(a).text,
+                    a->ndim, ndim);
+    if (ndim > 0) REQUIRE(before);
+    if (ndim > 0) REQUIRE(after);
+    *p = (padding){.kept = *a, .mode = mode, .value = value ? &value->array : NULL};
+    TRY(check_value(a, mode, p->value));
+    PROFILE_OPERAND("t", a);
+    for (int32_t axis = 0; axis < ndim; axis++) {
+        const char *problem = fit_axis(p, axis, before[axis], after[axis]);
+        if (problem)
+            return fail(MT_ERR_SHAPE, "%s along axis %d: t is %s, before is %s, after is %s",
+                        problem, axis, shape_of(a).text, text_of_list(ndim, before).text,
+                        text_of_list(ndim, after).text);
+    }
+    return MT_OK;
+}
+
+/* Fills one of the two borders of `middle` along an axis. */
+static mt_status fill_border(const padding *p, const array *border, const array *middle,
+                             int32_t axis, bool is_after) {
+    if (border->size == 0) return MT_OK;
+    if (p->mode == MT_PAD_CONSTANT && !p->value) return array_fill(border, NULL);
+    int64_t size = middle->shape[axis], width = border->shape[axis];
+    array source;
+    if (p->mode == MT_PAD_CONSTANT) {
+        source = *p->value;
+        source.ndim = 0;
+    } else if (p->mode == MT_PAD_CIRCULAR) {
+        source = array_narrowed(middle, axis, is_after ? 0 : size - width, width);
+    } else if (p->mode == MT_PAD_REPLICATE) {
+        source = array_narrowed(middle, axis, is_after ? size - 1 : 0, 1);
+    } else {
+        source = array_narrowed(middle, axis, is_after ? size - 2 : width, width);
+        source.strides[axis] = -source.strides[axis];
+    }
+    return array_copy(border, &source);
+}
+
+/* The part of `out` that is its middle along the axes from `first` on. */
+static array middle_from(const padding *p, const array *out, int32_t first) {
+    array middle = *out;
+    for (int32_t axis = first; axis < out->ndim; axis++)
+        middle = array_narrowed(&middle, axis, p->before[axis], p->kept.shape[axis]);
+    return middle;
+}
+
+static mt_status pad(const padding *p, const array *out) {
+    array middle = middle_from(p, out, 0);
+    TRY(array_copy(&middle, &p->kept));
+    for (int32_t axis = 0; axis < out->ndim; axis++) {
+        const array grown = middle_from(p, out, axis + 1);
+        int64_t end = p->before[axis] + middle.shape[axis];
+        const array first = array_narrowed(&grown, axis, 0, p->before[axis]),
+                    last = array_narrowed(&grown, axis, end, p->shape[axis] - end);
+        TRY(fill_border(p, &first, &middle, axis, false));
+        TRY(fill_border(p, &last, &middle, axis, true));
+        middle = grown;
+    }
+    return MT_OK;
+}
+
+mt_status mt_pad(const mt_tensor *t, int32_t ndim, const int64_t *before, const int64_t *after,
+                 mt_pad_mode mode, const mt_tensor *value, mt_tensor **out) {
+    ENTER();
+    padding p;
+    TRY(plan_padding(t, ndim, before, after, mode, value, &p));
+    REQUIRE(out);
+    mt_tensor *result;
+    TRY(tensor_new(p.kept.device, p.kept.dtype, ndim, p.shape, &result));
+    array_follow_order(&result->array, &t->array);
+    return tensor_publish(pad(&p, &result->array), result, out);
+}
+
+mt_status mt_pad_into(const mt_tensor *t, int32_t ndim, const int64_t *before, const int64_t *after,
+                      mt_pad_mode mode, const mt_tensor *value, mt_tensor *out) {
+    ENTER();
+    padding p;
+    TRY(plan_padding(t, ndim, before, after, mode, value, &p));
+    REQUIRE(out);
+    TRY(prepare_output(out, p.kept.device, p.kept.dtype, ndim, p.shape));
+    /* The input is read once, first, by a copy that copes with overlap. */
+    TEMPORARY(saved);
+    if (p.value && array_overlaps(&out->array, p.value))
+        TRY(temporary_replace(&saved, &p.value, 0));
+    return pad(&p, &out->array);
+}
