@@ -46,7 +46,7 @@ test-python: all $(CUDASIM)
 # With the benchmark's PyTorch, unless PYTHON has one.
 test-torch: PYTHON := $(or $(PYTHON),$(BUILD)/peers/bin/python)
 test-torch: all $(if $(PYTHON),,$(BUILD)/peers/installed)
-	$(Q)$(PYTEST) tests/python/test_torch.py $(ARGS)
+	$(Q)$(PYTEST) tests/python/test_torch*.py $(ARGS)
 
 check: all test-build test-install $(BUILD)/tests/spy.so $(BUILD)/tests/reload
 ifdef WITH_CUDA

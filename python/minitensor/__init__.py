@@ -1,6 +1,7 @@
 """Tensors on the CPU or an NVIDIA GPU, without a framework."""
 
 from . import random
+from ._arranging import concat, pad
 from ._conv import (
     conv1d,
     conv2d,
@@ -83,10 +84,20 @@ from ._errors import (
     ShapeError,
     UnavailableError,
 )
+from ._layers import batch_norm, linear, prepare_linear
 from ._library import c as _c
 from ._matmul import matmul, prepare_matmul
+from ._pool import (
+    avg_pool1d,
+    avg_pool2d,
+    avg_pool3d,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+    pool_shape,
+)
 from ._prepared import PreparedConv, PreparedMatrix
-from ._reductions import all, any, argmax, max, mean, min, softmax, sum
+from ._reductions import all, any, argmax, log_softmax, max, mean, min, softmax, sum
 from ._streams import Event, get_stream, set_stream, synchronize
 from ._tensor import Tensor
 from ._views import astype, broadcast_to, matrix_transpose, permute_dims, reshape
@@ -117,10 +128,15 @@ __all__ = [
     "asarray",
     "astype",
     "auto_device",
+    "avg_pool1d",
+    "avg_pool2d",
+    "avg_pool3d",
+    "batch_norm",
     "bfloat16",
     "bool",
     "broadcast_to",
     "can_access_peer",
+    "concat",
     "conv1d",
     "conv2d",
     "conv3d",
@@ -158,10 +174,15 @@ __all__ = [
     "int64",
     "less",
     "less_equal",
+    "linear",
     "log",
+    "log_softmax",
     "matmul",
     "matrix_transpose",
     "max",
+    "max_pool1d",
+    "max_pool2d",
+    "max_pool3d",
     "maximum",
     "mean",
     "memory_stats",
@@ -172,10 +193,13 @@ __all__ = [
     "not_equal",
     "ones",
     "ones_like",
+    "pad",
     "permute_dims",
+    "pool_shape",
     "pow",
     "prepare_conv",
     "prepare_conv_transpose",
+    "prepare_linear",
     "prepare_matmul",
     "random",
     "relu",

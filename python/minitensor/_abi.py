@@ -23,6 +23,7 @@ PRECISION_DEFAULT, PRECISION_STRICT, PRECISION_FAST = range(3)
 LAYOUT_NCHW, LAYOUT_NHWC = range(2)
 PADDING_EXPLICIT, PADDING_VALID, PADDING_SAME = range(3)
 ACTIVATION_NONE, ACTIVATION_RELU = range(2)
+PAD_CONSTANT, PAD_REFLECT, PAD_REPLICATE, PAD_CIRCULAR = range(4)
 CONV_AXES = 3
 REPORT_TEXT, REPORT_JSON = range(2)
 FLOAT32, FLOAT64, FLOAT16, BFLOAT16, INT32, INT64, UINT8, BOOL = range(0x1000, 0x1008)
@@ -55,6 +56,35 @@ class ConvOptions(Structure):
         ("activation", c_int32),
         ("precision", c_int32),
     )
+
+
+class PoolOptions(Structure):
+    _fields_ = (
+        ("size", c_uint64),
+        ("kernel", c_int64 * CONV_AXES),
+        ("stride", c_int64 * CONV_AXES),
+        ("dilation", c_int64 * CONV_AXES),
+        ("padding_before", c_int64 * CONV_AXES),
+        ("padding_after", c_int64 * CONV_AXES),
+        ("divisor", c_int64),
+        ("padding", c_int32),
+        ("layout", c_int32),
+        ("ceil_mode", c_int32),
+        ("count_include_pad", c_int32),
+    )
+
+
+class BatchNormOptions(Structure):
+    _fields_ = (
+        ("size", c_uint64),
+        ("epsilon", c_double),
+        ("layout", c_int32),
+        ("activation", c_int32),
+    )
+
+
+class LinearOptions(Structure):
+    _fields_ = (("size", c_uint64), ("activation", c_int32), ("precision", c_int32))
 
 
 class MemoryInfo(Structure):
@@ -190,9 +220,11 @@ FUNCTIONS: dict[str, tuple[type | None, ...]] = {
     "mt_random_bits_at": (_status, _rng, c_uint64, _tensor),
     "mt_conv_shape": (_status, c_int32, _int64s, _int64s, _conv, _int64s),
     "mt_conv_transpose_shape": (_status, c_int32, _int64s, _int64s, _conv, _int64s),
+    "mt_pool_shape": (_status, c_int32, _int64s, POINTER(PoolOptions), _int64s),
     "mt_conv_prepare": (_status, _tensor, _int64s, _conv, _new),
     "mt_conv_transpose_prepare": (_status, _tensor, _int64s, _conv, _new),
     "mt_matmul_prepare": (_status, _tensor, _new),
+    "mt_linear_prepare": (_status, _tensor, _new),
     "mt_prepared_release": (None, _prepared),
 }
 
@@ -203,12 +235,20 @@ _TWINS: dict[str, tuple[type, ...]] = {
     "equal not_equal less less_equal greater greater_equal": (_tensor, _tensor),
     "where": (_tensor, _tensor, _tensor),
     "sum mean max min argmax": (_tensor, c_int32, _int32s, c_int32),
-    "softmax": (_tensor, c_int32),
+    "softmax log_softmax": (_tensor, c_int32),
+    "concat": (c_int64, POINTER(_tensor), c_int32),
+    "pad": (_tensor, c_int32, _int64s, _int64s, _mode, _tensor),
+    "max_pool avg_pool": (_tensor, POINTER(PoolOptions)),
+    "batch_norm": (*[_tensor] * 5, POINTER(BatchNormOptions)),
+    "linear": (_tensor, _tensor, _tensor, POINTER(LinearOptions)),
+    "linear_prepared": (_tensor, _prepared, _tensor, POINTER(LinearOptions)),
     "matmul": (_tensor, _tensor, POINTER(MatmulOptions)),
     "matmul_prepared": (_tensor, _prepared, POINTER(MatmulOptions)),
+    "conv_residual": (_tensor, _tensor, _tensor, _tensor, _conv),
     "conv conv_transpose": (_tensor, _tensor, _tensor, _conv),
     "conv_data_gradient conv_filter_gradient": (_tensor, _tensor, c_int32, _int64s, _conv),
     "conv_prepared": (_tensor, _prepared, _tensor),
+    "conv_residual_prepared": (_tensor, _prepared, _tensor, _tensor),
 }
 FUNCTIONS.update(
     (f"mt_{name}{suffix}", (_status, *arguments, out))

@@ -35,6 +35,13 @@ def int32(name: str, value: object) -> int:
     return integer(name, value, -(2**31), 2**31 - 1)
 
 
+def flag(name: str, value: Any) -> bool:
+    """bool() would take a string that was meant for the next argument."""
+    if isinstance(value, str) or value not in (False, True):
+        raise wrong_type(name, value, "True or False")
+    return bool(value)
+
+
 def real(name: str, value: Any) -> float:
     if not hasattr(value, "__float__"):  # float() would also read text
         raise wrong_type(name, value, "a number")

@@ -71,6 +71,10 @@ def tensor(value: object, name: str = "x") -> Tensor:
     return _conversion.from_array(value, None, None)
 
 
+def optional(value: object, name: str) -> Tensor | None:
+    return None if value is None else tensor(value, name)
+
+
 def fill_value(value: float, dtype: int) -> tuple[bool, float]:
     """Whether C takes the value as an int64, or else as a double; and the value to pass."""
     if not isinstance(value, int):

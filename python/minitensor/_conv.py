@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import _arguments, _calls, _conv_options
+from . import _arguments, _calls, _options
 from ._errors import ArgumentError, ShapeError
 from ._library import c, check
 from ._prepared import PreparedConv, prepare
@@ -16,13 +16,22 @@ if TYPE_CHECKING:
 
 
 def _convolve(
-    function: Any, x: Array, w: Array, bias: Array | None, out: Tensor | None, *options: Any
+    function: Any,
+    x: Array,
+    w: Array,
+    bias: Array | None,
+    residual: Array | None,
+    out: Tensor | None,
+    *options: Any,
 ) -> Tensor:
     if isinstance(w, PreparedConv):
         raise ArgumentError("w is prepared, and has its options already: call it, as w(x, bias)")
-    weights, shift = _calls.tensor(w, "w"), None if bias is None else _calls.tensor(bias, "bias")
-    built = _conv_options.build(weights.ndim, *options)
-    return _calls.run(function, out, _calls.tensor(x), weights, shift, built)
+    weights, shift = _calls.tensor(w, "w"), _calls.optional(bias, "bias")
+    built = _options.for_conv(weights.ndim, *options)
+    if residual is None:
+        return _calls.run(function, out, _calls.tensor(x), weights, shift, built)
+    added = _calls.tensor(residual, "residual")
+    return _calls.run(c.mt_conv_residual, out, _calls.tensor(x), weights, shift, added, built)
 
 
 def conv1d(
@@ -36,12 +45,13 @@ def conv1d(
     layout: str = "NCHW",
     activation: Activation = None,
     *,
+    residual: Array | None = None,
     precision: Precision = "default",
     out: Tensor | None = None,
 ) -> Tensor:
     """As `conv2d`, with x as [N, C, W] or [N, W, C]."""
     options = stride, padding, dilation, groups, layout, activation, precision
-    return _convolve(c.mt_conv, x, w, bias, out, 1, *options)
+    return _convolve(c.mt_conv, x, w, bias, residual, out, 1, *options)
 
 
 def conv2d(
@@ -55,17 +65,18 @@ def conv2d(
     layout: str = "NCHW",
     activation: Activation = None,
     *,
+    residual: Array | None = None,
     precision: Precision = "default",
     out: Tensor | None = None,
 ) -> Tensor:
-    """Cross-correlates x with w, adds the bias, and applies the activation (None or "relu").
+    """Cross-correlates x with w, adds the bias and the residual, and applies None or "relu".
 
     In "NCHW", w is [out, in / groups, H, W]. In "NHWC", it is [H, W, in / groups, out]. `padding`
     is an int, an int or a (before, after) pair for each axis, "valid", or TensorFlow's "same".
     `precision="strict"` rules out Winograd's method, and "fast" lets a GPU use TF32.
     """
     options = stride, padding, dilation, groups, layout, activation, precision
-    return _convolve(c.mt_conv, x, w, bias, out, 2, *options)
+    return _convolve(c.mt_conv, x, w, bias, residual, out, 2, *options)
 
 
 def conv3d(
@@ -79,12 +90,13 @@ def conv3d(
     layout: str = "NCHW",
     activation: Activation = None,
     *,
+    residual: Array | None = None,
     precision: Precision = "default",
     out: Tensor | None = None,
 ) -> Tensor:
     """As `conv2d`, with x as [N, C, D, H, W] or [N, D, H, W, C]."""
     options = stride, padding, dilation, groups, layout, activation, precision
-    return _convolve(c.mt_conv, x, w, bias, out, 3, *options)
+    return _convolve(c.mt_conv, x, w, bias, residual, out, 3, *options)
 
 
 def conv_transpose1d(
@@ -104,7 +116,7 @@ def conv_transpose1d(
 ) -> Tensor:
     """As `conv_transpose2d`, with x as [N, C, W] or [N, W, C]."""
     options = stride, padding, dilation, groups, layout, activation, precision, output_padding
-    return _convolve(c.mt_conv_transpose, x, w, bias, out, 1, *options)
+    return _convolve(c.mt_conv_transpose, x, w, bias, None, out, 1, *options)
 
 
 def conv_transpose2d(
@@ -128,7 +140,7 @@ def conv_transpose2d(
     is cut from the result, and `output_padding` added after it. "same" gives size * stride.
     """
     options = stride, padding, dilation, groups, layout, activation, precision, output_padding
-    return _convolve(c.mt_conv_transpose, x, w, bias, out, 2, *options)
+    return _convolve(c.mt_conv_transpose, x, w, bias, None, out, 2, *options)
 
 
 def conv_transpose3d(
@@ -148,7 +160,7 @@ def conv_transpose3d(
 ) -> Tensor:
     """As `conv_transpose2d`, with x as [N, C, D, H, W] or [N, D, H, W, C]."""
     options = stride, padding, dilation, groups, layout, activation, precision, output_padding
-    return _convolve(c.mt_conv_transpose, x, w, bias, out, 3, *options)
+    return _convolve(c.mt_conv_transpose, x, w, bias, None, out, 3, *options)
 
 
 def conv_input_gradient(
@@ -166,7 +178,7 @@ def conv_input_gradient(
 ) -> Tensor:
     """The gradient for a convolution's x, from the gradient for its result."""
     weights, given = _calls.tensor(w, "w"), _calls.tensor(gradient, "gradient")
-    options = _conv_options.build(
+    options = _options.for_conv(
         weights.ndim, None, stride, padding, dilation, groups, layout, None, precision
     )
     return _calls.run(
@@ -189,7 +201,7 @@ def conv_weight_gradient(
 ) -> Tensor:
     """The gradient for a convolution's w, from the gradient for its result."""
     given, (ndim, sizes) = _calls.tensor(gradient, "gradient"), _arguments.sizes(w_shape)
-    options = _conv_options.build(
+    options = _options.for_conv(
         ndim, None, stride, padding, dilation, groups, layout, None, precision
     )
     return _calls.run(c.mt_conv_filter_gradient, out, given, _calls.tensor(x), ndim, sizes, options)
@@ -206,7 +218,7 @@ def _sizes_of_x(x_shape: Shape, w_shape: tuple[int, ...]) -> Any:
 
 def _shape(function: Any, x_shape: Shape, w_shape: Shape, *options: Any) -> tuple[int, ...]:
     ndim, sizes = _arguments.sizes(w_shape)
-    built, result = _conv_options.build(ndim, None, *options), type(sizes)()
+    built, result = _options.for_conv(ndim, None, *options), type(sizes)()
     check(function(ndim, _sizes_of_x(x_shape, tuple(sizes)), sizes, built, result))
     return tuple(result)
 
@@ -241,7 +253,7 @@ def conv_transpose_shape(
 
 def _prepare(function: Any, w: Array, x_shape: Shape | None, *options: Any) -> PreparedConv:
     weights = _calls.tensor(w, "w")
-    built = _conv_options.build(weights.ndim, None, *options)
+    built = _options.for_conv(weights.ndim, None, *options)
     sizes = None if x_shape is None else _sizes_of_x(x_shape, weights.shape)
     return prepare(PreparedConv, function, weights, sizes, built)
 

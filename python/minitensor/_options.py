@@ -1,4 +1,4 @@
-"""Turns convolution's Python arguments into an `mt_conv_options`. C checks their values."""
+"""Turns layers' Python arguments into options structs. C checks their values."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from ._matmul import PRECISIONS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from ._types import Padding, Shape
@@ -22,11 +23,12 @@ _LAYOUTS = {
     | {f"N{letters}C": _abi.LAYOUT_NHWC for letters in ("HW", *names)}
     for axes, names in ((1, ["W", "L"]), (2, []), (3, ["DHW"]))
 }
-_PLAIN, _MOST_KEPT = {int, str, type(None)}, 256
-_built: dict[tuple[Any, ...], _abi.ConvOptions] = {}
+_ANY_LAYOUT = _LAYOUTS[1] | _LAYOUTS[3]
+_PLAIN, _MOST_KEPT = {int, bool, str, type(None)}, 256
+_built: dict[tuple[Any, ...], Any] = {}
 
 
-def _choice(name: str, value: object, choices: dict[Any, int]) -> int:
+def choice(name: str, value: object, choices: dict[Any, int]) -> int:
     if value is None and None in choices:
         return choices[None]
     if not isinstance(value, str):
@@ -49,7 +51,10 @@ def _integers(name: str, value: object, axes: int) -> tuple[int, ...]:
     return tuple(_arguments.integer(name, item) for item in _by_axis(name, value, axes))
 
 
-def _before_and_after(padding: object, axes: int) -> tuple[tuple[int, ...], ...]:
+def _padding(padding: object, axes: int) -> tuple[tuple[int, ...], tuple[int, ...], int]:
+    """Before, after, and the mode."""
+    if isinstance(padding, str):
+        return (), (), choice("padding", padding, _PADDINGS)
     items = _arguments.listed(padding)
     is_lone_pair = axes == 1 and len(items) == 2
     pairs = [
@@ -60,12 +65,13 @@ def _before_and_after(padding: object, axes: int) -> tuple[tuple[int, ...], ...]
         raise ArgumentError(
             f"padding is {padding!r}, but each axis takes an int or (before, after)"
         )
-    return tuple(
+    before, after = (
         tuple(_arguments.integer("padding", pair[end]) for pair in pairs) for end in (0, -1)
     )
+    return before, after, _abi.PADDING_EXPLICIT
 
 
-def _build(
+def _conv(
     axes: int,
     stride: Shape,
     padding: Padding,
@@ -76,33 +82,95 @@ def _build(
     precision: str = "default",
     output_padding: Shape = 0,
 ) -> _abi.ConvOptions:
-    is_named = isinstance(padding, str)
+    before, after, mode = _padding(padding, axes)
     return _abi.ConvOptions(
         sizeof(_abi.ConvOptions),
         _integers("stride", stride, axes),
         _integers("dilation", dilation, axes),
-        *_before_and_after(0 if is_named else padding, axes),
+        before,
+        after,
         _integers("output_padding", output_padding, axes),
         _arguments.integer("groups", groups),
-        _choice("padding", padding, _PADDINGS) if is_named else _abi.PADDING_EXPLICIT,
-        _choice("layout", layout, _LAYOUTS[axes]),
-        _choice("activation", activation, _ACTIVATIONS),
-        _choice("precision", precision, PRECISIONS),
+        mode,
+        choice("layout", layout, _LAYOUTS[axes]),
+        choice("activation", activation, _ACTIVATIONS),
+        choice("precision", precision, PRECISIONS),
     )
 
 
-def build(filter_ndim: int, axes: int | None, *arguments: Any) -> _abi.ConvOptions:
-    """Takes `_build`'s arguments. `axes` is how many the caller convolves over, or None for any."""
-    found = filter_ndim - 2
-    if found not in _LAYOUTS or axes not in (None, found):
-        wanted = f"{axes + 2} for a {axes}-D convolution" if axes else "3 to 5"
-        raise ShapeError(f"the filter has {filter_ndim} dimensions, but must have {wanted}")
-    # Building takes longer than a small convolution. Only values that cannot change are kept.
+def _pool(
+    axes: int,
+    kernel_size: Shape,
+    stride: Shape | None,
+    padding: Padding,
+    dilation: Shape,
+    ceil_mode: bool,
+    layout: str,
+    count_include_pad: bool | None = None,
+    divisor: int | None = None,
+) -> _abi.PoolOptions:
+    before, after, mode = _padding(padding, axes)
+    return _abi.PoolOptions(
+        sizeof(_abi.PoolOptions),
+        _integers("kernel_size", kernel_size, axes),
+        _integers("stride", kernel_size if stride is None else stride, axes),
+        _integers("dilation", dilation, axes),
+        before,
+        after,
+        0 if divisor is None else _arguments.integer("divisor_override", divisor, low=1),
+        mode,
+        choice("layout", layout, _LAYOUTS[axes]),
+        _arguments.flag("ceil_mode", ceil_mode),
+        -1
+        if count_include_pad is None
+        else _arguments.flag("count_include_pad", count_include_pad),
+    )
+
+
+def _remembered(build: Callable[..., Any], *arguments: Any) -> Any:
+    """Building takes longer than a small layer. Only values that cannot change are kept."""
     if not _PLAIN.issuperset(map(type, arguments)):
-        return _build(found, *arguments)
-    key = found, *arguments
+        return build(*arguments)
+    key = build, *arguments
     if (options := _built.get(key)) is None:
         if len(_built) >= _MOST_KEPT:
             _built.clear()
-        options = _built[key] = _build(found, *arguments)
+        options = _built[key] = build(*arguments)
     return options
+
+
+def _spatial_axes(name: str, ndim: int, axes: int | None, operation: str) -> int:
+    """`axes` is how many the caller works over, or None for any."""
+    if ndim - 2 not in _LAYOUTS or axes not in (None, ndim - 2):
+        wanted = f"{axes + 2} for a {axes}-D {operation}" if axes else "3 to 5"
+        raise ShapeError(f"{name} has {ndim} dimensions, but must have {wanted}")
+    return ndim - 2
+
+
+def for_conv(filter_ndim: int, axes: int | None, *arguments: Any) -> Any:
+    """Takes the rest of `_conv`'s arguments."""
+    return _remembered(
+        _conv, _spatial_axes("the filter", filter_ndim, axes, "convolution"), *arguments
+    )
+
+
+def for_pool(ndim: int, axes: int | None, *arguments: Any) -> Any:
+    """Takes the rest of `_pool`'s arguments."""
+    return _remembered(_pool, _spatial_axes("x", ndim, axes, "pooling"), *arguments)
+
+
+def for_batch_norm(eps: float, layout: str, activation: str | None) -> _abi.BatchNormOptions:
+    return _abi.BatchNormOptions(
+        sizeof(_abi.BatchNormOptions),
+        _arguments.real("eps", eps),
+        choice("layout", layout, _ANY_LAYOUT),
+        choice("activation", activation, _ACTIVATIONS),
+    )
+
+
+def for_linear(activation: str | None, precision: str) -> _abi.LinearOptions:
+    return _abi.LinearOptions(
+        sizeof(_abi.LinearOptions),
+        choice("activation", activation, _ACTIVATIONS),
+        choice("precision", precision, PRECISIONS),
+    )

@@ -69,14 +69,24 @@ class PreparedConv(Prepared):
 
     __slots__ = ()
 
-    def __call__(self, x: Array, bias: Array | None = None, *, out: Tensor | None = None) -> Tensor:
-        """Convolves x."""
-        shift = None if bias is None else _calls.tensor(bias, "bias")
-        return _calls.run(c.mt_conv_prepared, out, _calls.tensor(x), self, shift)
+    def __call__(
+        self,
+        x: Array,
+        bias: Array | None = None,
+        *,
+        residual: Array | None = None,
+        out: Tensor | None = None,
+    ) -> Tensor:
+        """Convolves x, as `conv2d` does."""
+        operands = _calls.tensor(x), self, _calls.optional(bias, "bias")
+        if residual is None:
+            return _calls.run(c.mt_conv_prepared, out, *operands)
+        added = _calls.tensor(residual, "residual")
+        return _calls.run(c.mt_conv_residual_prepared, out, *operands, added)
 
 
 class PreparedMatrix(Prepared):
-    """A right operand for `matmul` and `@`, from `prepare_matmul`."""
+    """A right operand for `matmul` and `@`, or a weight for `linear`."""
 
     __slots__ = ()
     __array_ufunc__ = None  # so that `ndarray @ prepared` comes here

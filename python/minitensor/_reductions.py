@@ -91,3 +91,8 @@ def any(
 def softmax(x: Array, /, axis: SupportsIndex = -1, *, out: Tensor | None = None) -> Tensor:
     """e^x over its sum along one axis, without overflow."""
     return _calls.run(c.mt_softmax, out, _calls.tensor(x), _arguments.int32("axis", axis))
+
+
+def log_softmax(x: Array, /, axis: SupportsIndex = -1, *, out: Tensor | None = None) -> Tensor:
+    """The logarithm of `softmax`, which stays finite where that underflows to 0."""
+    return _calls.run(c.mt_log_softmax, out, _calls.tensor(x), _arguments.int32("axis", axis))

@@ -23,9 +23,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-for variable in "DEVICE", "MEMORY_LIMIT", "MIN_MULTIPROCESSORS", "LOG":
+for variable in "DEVICE", "MEMORY_LIMIT", "MIN_MULTIPROCESSORS", "LOG", "PROFILE":
     os.environ.pop(f"MINITENSOR_{variable}", None)
-collect_ignore = [] if find_spec("torch") else ["test_torch.py"]
+collect_ignore_glob = [] if find_spec("torch") else ["test_torch*.py"]
 
 
 def pytest_addoption(parser):
@@ -33,7 +33,7 @@ def pytest_addoption(parser):
 
 
 def pytest_terminal_summary(terminalreporter):
-    if collect_ignore:
+    if collect_ignore_glob:
         terminalreporter.write_line("The tests beside PyTorch are left to `make test-torch`.")
 
 
@@ -47,7 +47,7 @@ def pytest_collection_modifyitems(config, items):
     absent = {"sim": set(), "real": {"sim"}, None: {"sim", "gpu"}}[config.getoption("gpu")]
     # PyTorch cannot use the simulated GPU.
     for item in items[:]:
-        is_torch = item.path.name == "test_torch.py" and config.getoption("gpu") == "sim"
+        is_torch = item.path.name.startswith("test_torch") and config.getoption("gpu") == "sim"
         if absent & set(item.fixturenames) or (
             is_torch and ("gpu" in item.name or "gpu" in item.fixturenames)
         ):

@@ -1,0 +1,77 @@
+"""Joining and padding."""
+
+from __future__ import annotations
+
+from ctypes import c_void_p
+
+from . import _abi, _arguments, _calls, _options
+from ._errors import ArgumentError
+from ._library import c
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any, Literal, SupportsIndex
+
+    from ._tensor import Tensor
+    from ._types import Array, Scalar, Shape
+
+_MODES = {
+    "constant": _abi.PAD_CONSTANT,
+    "reflect": _abi.PAD_REFLECT,
+    "replicate": _abi.PAD_REPLICATE,
+    "circular": _abi.PAD_CIRCULAR,
+}
+
+
+def concat(
+    arrays: Sequence[Array], /, axis: SupportsIndex | None = 0, *, out: Tensor | None = None
+) -> Tensor:
+    """Joins tensors along an axis. With `axis=None`, they are flattened first."""
+    if not isinstance(arrays, (list, tuple)):
+        raise _arguments.wrong_type("arrays", arrays, "a list or a tuple")
+    if not arrays:
+        raise ArgumentError("concat: there is nothing to join")
+    parts = [_calls.tensor(each, f"arrays[{i}]") for i, each in enumerate(arrays)]
+    if axis is None:
+        parts, axis = [part.reshape(part.size) for part in parts], 0
+    handles = (c_void_p * len(parts))(*(part._as_parameter_.value for part in parts))
+    return _calls.run(c.mt_concat, out, len(parts), handles, _arguments.int32("axis", axis))
+
+
+def _pairs(widths: object, ndim: int) -> list[tuple[Any, ...]]:
+    """(before, after) for each axis."""
+    items = [_arguments.listed(item) for item in _arguments.listed(widths)]
+    lengths = {len(item) for item in items}
+    if lengths == {2} and len(items) == ndim:
+        return items
+    if lengths <= {1} and len(items) % 2 == 0 and len(items) <= 2 * ndim:
+        last = [items[i] + items[i + 1] for i in reversed(range(0, len(items), 2))]
+        return [(0, 0)] * (ndim - len(last)) + last
+    raise ArgumentError(
+        f"pad is {widths!r}, but must be two ints for each of up to {ndim} axes, the last axis "
+        "first; or a (before, after) pair for every axis"
+    )
+
+
+def pad(
+    x: Array,
+    pad: Shape | Sequence[Shape],
+    mode: Literal["constant", "reflect", "replicate", "circular"] = "constant",
+    value: Scalar | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Adds elements to the ends of axes; a negative number cuts. `value` is for "constant".
+
+    `pad` is PyTorch's (left, right, top, bottom, ...), which begins with the last axis; or NumPy's
+    (before, after) pair for every axis, which begins with the first.
+    """
+    given = _calls.tensor(x)
+    pairs = _pairs(pad, given.ndim)
+    before, after = (_arguments.sizes([pair[end] for pair in pairs])[1] for end in (0, 1))
+    kind = _options.choice("mode", mode, _MODES)
+    # PyTorch lets any mode have a value of 0.
+    is_unset = value is None or (kind != _abi.PAD_CONSTANT and _calls.number(value) == 0)
+    element = None if is_unset else _calls.beside(given, value)
+    return _calls.run(c.mt_pad, out, given, len(pairs), before, after, kind, element)

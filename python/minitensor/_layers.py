@@ -1,0 +1,75 @@
+"""Linear layers and batch normalisation."""
+
+from __future__ import annotations
+
+from . import _arguments, _calls, _options
+from ._errors import ArgumentError
+from ._library import c
+from ._prepared import PreparedMatrix, prepare
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+    from ._types import Activation, Array, Precision
+
+
+def linear(
+    x: Array,
+    weight: Array | PreparedMatrix,
+    bias: Array | None = None,
+    activation: Activation = None,
+    *,
+    precision: Precision = "default",
+    out: Tensor | None = None,
+) -> Tensor:
+    """x @ weight.T + bias, and then the activation (None or "relu"). `weight` is [out, in]."""
+    is_plain = activation is None and precision == "default"
+    options = None if is_plain else _options.for_linear(activation, precision)
+    given, shift = _calls.tensor(x), _calls.optional(bias, "bias")
+    if isinstance(weight, PreparedMatrix):
+        return _calls.run(c.mt_linear_prepared, out, given, weight, shift, options)
+    return _calls.run(c.mt_linear, out, given, _calls.tensor(weight, "weight"), shift, options)
+
+
+def prepare_linear(weight: Array, /) -> PreparedMatrix:
+    """Copies `linear`'s weight into the form that its device multiplies by.
+
+    This is `prepare_matmul(weight.T)`, so the result's shape is [in, out].
+    """
+    prepared = prepare(PreparedMatrix, c.mt_linear_prepare, _calls.tensor(weight, "weight"))
+    prepared._shape = prepared.shape[::-1]
+    return prepared
+
+
+def batch_norm(
+    x: Array,
+    running_mean: Array,
+    running_var: Array,
+    weight: Array | None = None,
+    bias: Array | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+    *,
+    layout: str = "NCHW",
+    activation: Activation = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """(x - running_mean) / sqrt(running_var + eps) * weight + bias, and then the activation.
+
+    Channels are axis 1, or with layout="NHWC" the last. The other tensors have a value for each, in
+    x's dtype or, if that is a half type, in float32. `training` and `momentum` keep PyTorch's order
+    of arguments; only inference is supported.
+    """
+    if _arguments.flag("training", training):
+        raise ArgumentError("batch_norm: training is True, but only inference is supported")
+    return _calls.run(
+        c.mt_batch_norm,
+        out,
+        _calls.tensor(x),
+        _calls.tensor(running_mean, "running_mean"),
+        _calls.tensor(running_var, "running_var"),
+        _calls.optional(weight, "weight"),
+        _calls.optional(bias, "bias"),
+        _options.for_batch_norm(eps, layout, activation),
+    )
