@@ -35,6 +35,20 @@ bool text_skip(const char **text, const char *prefix) {
     return true;
 }
 
+int text_character_length(const char *text) {
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *at = (const unsigned char *)text;
+    if (*at < 0x80) return 1;
+    int length = *at >= 0xf8 ? 0 : *at >= 0xf0 ? 4 : *at >= 0xe0 ? 3 : *at >= 0xc0 ? 2 : 0;
+    uint32_t code = *at & (0x7f >> length);
+    for (int i = 1; i < length; i++) {
+        if ((at[i] & 0xc0) != 0x80) return 0;
+        code = code << 6 | (at[i] & 0x3f);
+    }
+    bool is_surrogate = code >= 0xd800 && code < 0xe000;
+    return code < least[length] || code > 0x10ffff || is_surrogate ? 0 : length;
+}
+
 phrase text_of_list(int32_t count, const int64_t *values) {
     phrase result = {"["}; /* eight values of 20 characters fit */
     size_t length = 1;

@@ -20,6 +20,12 @@ bool text_read_integer(const char **text, int64_t *value);
 /* Moves past `prefix`, if the text starts with it. */
 bool text_skip(const char **text, const char *prefix);
 
+/* The bytes in the UTF-8 character that starts here, or 0 if there is none. */
+int text_character_length(const char *text);
+
+/* How a C string holds U+0000, as in Java's modified UTF-8. Valid UTF-8 never has these bytes. */
+#define ENCODED_NUL "\xc0\x80"
+
 /* "[3, 4]" */
 phrase text_of_list(int32_t count, const int64_t *values);
 

@@ -3,8 +3,8 @@
 #define LIB_DOCTOR_FINDINGS_H
 
 #include "lib/core/backend.h"
+#include "lib/core/writer.h"
 #include "lib/cuda/survey.h"
-#include "lib/doctor/writer.h"
 
 enum { MOST_PROBLEMS = 24, MOST_VARIABLES = 32 };
 

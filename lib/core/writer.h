@@ -1,8 +1,9 @@
-/* Writing a report, as snprintf does: a first pass with no room measures it. */
-#ifndef LIB_DOCTOR_WRITER_H
-#define LIB_DOCTOR_WRITER_H
+/* Writing text, as snprintf does: a first pass with no room measures it. */
+#ifndef LIB_CORE_WRITER_H
+#define LIB_CORE_WRITER_H
 
 #include "lib/core/error.h"
+#include "lib/core/text.h"
 
 typedef struct {
     char *text;
@@ -14,5 +15,8 @@ PRINTF_LIKE(2) void put(writer *w, const char *format, ...);
 /* For text from outside, which may hold any bytes. Both write valid UTF-8, on one line. */
 void put_plain(writer *w, const char *text);
 void put_json_string(writer *w, const char *text); /* null for NULL */
+
+/* The same in quotes, for a message. Of a long text it keeps the end, where paths differ. */
+phrase quoted(const char *text);
 
 #endif
