@@ -54,6 +54,10 @@ enum {
 /* The message of this thread's latest failure, or "". Valid until the thread's next failure. */
 const char *mt_last_error(void);
 
+/* The errno behind that failure, such as ENOENT, if a file could not be opened, read or written.
+ * Otherwise 0, as when a file's contents are at fault. */
+int32_t mt_last_errno(void);
+
 /* A few words for a status, such as "out of memory". Never NULL. */
 const char *mt_status_string(mt_status status);
 
@@ -416,6 +420,64 @@ typedef struct {
  * one that points at an `mt_tensor *` to release. One written as a ctypes callback would corrupt a
  * pending exception. Call it at import, before any such capsule exists. */
 mt_status mt_python_capsule_destructor(const mt_python_api *api, mt_deleter *out);
+
+/* ---- Files --------------------------------------------------------------------------------- */
+
+/* An open .safetensors or .npy file. Threads may share it. Names and metadata are UTF-8, in which
+ * the bytes C0 80 stand for U+0000. What a file gives out lasts until it is closed. */
+typedef struct mt_file mt_file;
+
+/* Tells the format by the contents, and reads and checks only the header. That may have up to
+ * 100,000,000 bytes (in .npy, 1 MiB), and 64 levels of nesting. A file that cannot be read, is
+ * damaged, or is of another kind gives MT_ERR_IO, and the message says which. */
+mt_status mt_file_open(const char *path, mt_file **out);
+void mt_file_close(mt_file *file); /* NULL is fine */
+
+typedef int32_t mt_file_format;
+enum { MT_FILE_SAFETENSORS = 0, MT_FILE_NPY = 1 };
+
+typedef struct {
+    mt_file_format format;
+    int64_t tensors;  /* a count; 1 in .npy */
+    int64_t metadata; /* a count of keys; 0 in .npy */
+} mt_file_info;
+
+/* Pass sizeof *info as `size`, so that the struct can grow. */
+mt_status mt_file_inspect(const mt_file *file, mt_file_info *info, size_t size);
+
+typedef struct {
+    const char *name;       /* "" in .npy */
+    const char *dtype_name; /* as the file has it, such as "F32" or "<f4" */
+    mt_dtype dtype;         /* 0 if this library lacks it */
+    int32_t ndim;           /* it may be above MT_MAX_DIMS */
+    const int64_t *shape;
+} mt_file_entry;
+
+/* Describes a tensor. They count from 0, in the header's order. Pass sizeof *entry as `size`. */
+mt_status mt_file_tensor(const mt_file *file, int64_t index, mt_file_entry *entry, size_t size);
+
+/* The index of the tensor with this name, or -1 if there is none, which is no failure. */
+mt_status mt_file_find(const mt_file *file, const char *name, int64_t *index);
+
+/* One item of metadata. They count from 0, sorted by key. */
+mt_status mt_file_metadata(const mt_file *file, int64_t index, const char **key,
+                           const char **value);
+
+/* Reads one tensor; a NULL name means the file's only one. The result is row-major, or column-major
+ * from a .npy file in Fortran order. A dtype that this library lacks gives MT_ERR_DTYPE, and too
+ * many dimensions MT_ERR_SHAPE; the other tensors can still be read. The twin's output may be on
+ * any device, and is partly written if reading fails midway. */
+mt_status mt_file_read(const mt_file *file, const char *name, mt_device device, mt_tensor **out);
+mt_status mt_file_read_into(const mt_file *file, const char *name, mt_tensor *out);
+
+/* These write a temporary file, sync it and rename it, so that `path` holds the whole old file or
+ * the whole new one whatever happens. They follow symbolic links, keep the old file's permissions,
+ * and refuse one that is read-only or not a regular file. Tensors may have any strides and devices,
+ * and are not changed. An array may be NULL if its count is 0. .npy has no bfloat16. */
+mt_status mt_save_safetensors(const char *path, int64_t count, const char *const *names,
+                              mt_tensor *const *tensors, int64_t metadata_count,
+                              const char *const *keys, const char *const *values);
+mt_status mt_save_npy(const char *path, const mt_tensor *t);
 
 /* ---- Printing ------------------------------------------------------------------------------ */
 

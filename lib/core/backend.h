@@ -44,6 +44,9 @@ typedef struct {
     mt_status (*copy_from_peer)(mt_device device, void *to, mt_device peer, const void *from,
                                 size_t size);
 
+    /* For the CPU only. It records nothing, and gives 0, an errno, or EOF if the file is short. */
+    int (*read_file)(int descriptor, int64_t offset, char *data, int64_t size);
+
     /* MT_ERR_OUT_OF_MEMORY is not recorded: the allocator may retry, and has the figures. */
     mt_status (*allocate)(mt_device device, size_t size, void **data);
     void (*free)(mt_device device, void *data, size_t size);

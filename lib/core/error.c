@@ -10,6 +10,7 @@
 
 static _Thread_local const char *call_name;
 static _Thread_local error_message last_error;
+static _Thread_local int last_errno;
 static _Thread_local error_message *diverted;
 
 call call_enter(const char *name) {
@@ -45,8 +46,13 @@ void error_record(const char *format, ...) {
     } else {
         last_error = message;
         WHEN_PROFILING(profile_add_failure());
+        last_errno = 0;
         log_line(MT_LOG_ERROR, "%s", message.text);
     }
+}
+
+void error_set_errno(int number) {
+    if (!diverted) last_errno = number;
 }
 
 error_message *error_divert(error_message *message) {
@@ -61,6 +67,10 @@ void error_undivert(error_message *const *previous) {
 
 const char *mt_last_error(void) {
     return last_error.text;
+}
+
+int32_t mt_last_errno(void) {
+    return last_errno;
 }
 
 const char *mt_status_string(mt_status status) {

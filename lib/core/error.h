@@ -27,6 +27,9 @@ __attribute__((cold)) PRINTF_LIKE(1) void error_record(const char *format, ...);
 /* Records "function: message" and yields the status. A macro, so that analysers see the latter. */
 #define fail(status, ...) (error_record(__VA_ARGS__), (status))
 
+/* Adds the system's reason to the failure that was just recorded. */
+void error_set_errno(int number);
+
 /* Passes a failure up. */
 #define TRY(expression)                                                                            \
     do {                                                                                           \

@@ -120,6 +120,7 @@ const backend cpu_backend = {
     .open = nothing_to_do,
     .close = cpu_close,
     .synchronize = nothing_to_do,
+    .read_file = cpu_read_file,
     .allocate = cpu_allocate,
     .free = cpu_free,
     .upload = cpu_move_bytes,

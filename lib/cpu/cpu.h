@@ -45,6 +45,7 @@ void cpu_copy_matrix(mt_dtype out_dtype, matrix out, mt_dtype in_dtype, matrix i
                      int64_t columns);
 
 /* The back end's functions. */
+int cpu_read_file(int descriptor, int64_t offset, char *data, int64_t size);
 mt_status cpu_allocate(mt_device device, size_t size, void **data);
 void cpu_free(mt_device device, void *data, size_t size);
 mt_status cpu_move_bytes(mt_device device, void *to, const void *from, size_t size);

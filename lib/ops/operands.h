@@ -103,6 +103,9 @@ mt_status array_fold(operation op, const array *out, const array *in, int32_t ax
 /* The least element of an integer array that is not empty. It waits for the device. */
 mt_status array_minimum(const array *a, int64_t *least);
 
+/* Copies between any two devices, with `in` broadcast to out's shape. They have one dtype. */
+mt_status array_transfer(const array *out, const array *in);
+
 /* Writes the elements to host memory of any alignment, in row-major order. */
 mt_status array_to_host(const array *a, void *host);
 

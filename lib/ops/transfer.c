@@ -25,8 +25,8 @@ static mt_status array_to_gpu(const array *a, mt_device device, void *to) {
     return backend_of(device)->copy_from_peer(device, to, a->device, a->data, array_bytes(a));
 }
 
-/* `in` broadcasts to out's shape. It crosses at its own size, and spreads out on arrival. */
-static mt_status transfer(const array *out, const array *in) {
+/* `in` crosses at its own size, and spreads out on arrival. */
+mt_status array_transfer(const array *out, const array *in) {
     if (out->device == in->device) return array_copy(out, in);
     if (out->size == 0) return MT_OK;
     TEMPORARY(arrived);
@@ -50,7 +50,7 @@ mt_status mt_to_device(const mt_tensor *t, mt_device device, mt_tensor **out) {
     PROFILE_OPERAND("t", &t->array);
     mt_tensor *result;
     TRY(tensor_new(device, t->array.dtype, t->array.ndim, t->array.shape, &result));
-    return tensor_publish(transfer(&result->array, &t->array), result, out);
+    return tensor_publish(array_transfer(&result->array, &t->array), result, out);
 }
 
 mt_status mt_to_device_into(const mt_tensor *t, mt_tensor *out) {
@@ -59,7 +59,7 @@ mt_status mt_to_device_into(const mt_tensor *t, mt_tensor *out) {
     REQUIRE(out);
     TRY(check_same_dtype("t", &t->array, "out", &out->array));
     TRY(prepare_broadcast_output(out, &t->array));
-    return transfer(&out->array, &t->array);
+    return array_transfer(&out->array, &t->array);
 }
 
 static mt_status check_buffer(const array *a, const void *data, size_t nbytes) {

@@ -1,0 +1,135 @@
+/* A file's table of contents: building it from a header, and looking things up in it. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "lib/core/backend.h"
+#include "lib/io/file.h"
+
+mt_status file_read_bytes(const mt_file *file, int64_t offset, void *data, int64_t size) {
+    int error = cpu_backend.read_file(file->descriptor, offset, data, size);
+    if (error == EOF) return bad_file(file->path, "was truncated after it was opened");
+    return error ? cannot("read", file->path, error) : MT_OK;
+}
+
+mt_status file_read_header(mt_file *file, int64_t offset, uint64_t size, int64_t limit) {
+    if (size > (uint64_t)limit)
+        return bad_file(file->path,
+                        "has too large a header: it claims %" PRIu64
+                        " bytes, and the limit is %" PRId64,
+                        size, limit);
+    file->data_start = offset + (int64_t)size;
+    if (file->data_start > file->length)
+        return bad_file(file->path,
+                        "is truncated: it has %" PRId64 " bytes, but its header ends at %" PRId64,
+                        file->length, file->data_start);
+    file->header = malloc(size + 1);
+    if (!file->header) return no_memory_for_header(file->path);
+    file->header[size] = '\0';
+    return file_read_bytes(file, offset, file->header, (int64_t)size);
+}
+
+/* A list's capacity is its count rounded up to a power of two, so it need not be stored. */
+static void *with_room_for_one_more(void *items, int64_t count, size_t item_size) {
+    bool is_full = (count & (count - 1)) == 0;
+    return is_full ? realloc(items, maximum(2 * count, 1) * item_size) : items;
+}
+
+#define APPEND(list, item)                                                                         \
+    do {                                                                                           \
+        void *room = with_room_for_one_more((list).items, (list).count, sizeof *(list).items);     \
+        if (!room) return no_memory_for_header(file->path);                                        \
+        (list).items = room;                                                                       \
+        (list).items[(list).count++] = (item);                                                     \
+    } while (0)
+
+mt_status file_add_size(mt_file *file, int64_t size) {
+    APPEND(file->sizes, size);
+    return MT_OK;
+}
+
+mt_status file_add_tensor(mt_file *file, const file_tensor *tensor) {
+    APPEND(file->tensors, *tensor);
+    return MT_OK;
+}
+
+mt_status file_add_metadata(mt_file *file, const char *key, const char *value) {
+    APPEND(file->metadata, ((metadata_item){key, value}));
+    return MT_OK;
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp((*(const file_tensor *const *)a)->name, (*(const file_tensor *const *)b)->name);
+}
+
+static int compare_keys(const void *a, const void *b) {
+    return strcmp(((const metadata_item *)a)->key, ((const metadata_item *)b)->key);
+}
+
+mt_status file_index(mt_file *file) {
+    int64_t count = file->tensors.count;
+    const file_tensor **sorted = file->by_name = calloc(count + 1, sizeof(file_tensor *));
+    if (!sorted) return no_memory_for_header(file->path);
+    for (int64_t i = 0; i < count; i++)
+        sorted[i] = &file->tensors.items[i];
+    qsort(sorted, count, sizeof(file_tensor *), compare_names);
+    for (int64_t i = 1; i < count; i++)
+        if (compare_names(&sorted[i - 1], &sorted[i]) == 0)
+            return bad_file(file->path, "has a duplicate tensor name, %s",
+                            quoted(sorted[i]->name).text);
+
+    metadata_item *items = file->metadata.items;
+    if (items) qsort(items, file->metadata.count, sizeof *items, compare_keys);
+    for (int64_t i = 1; items && i < file->metadata.count; i++)
+        if (compare_keys(&items[i - 1], &items[i]) == 0)
+            return bad_file(file->path, "has a duplicate metadata key, %s",
+                            quoted(items[i].key).text);
+    return MT_OK;
+}
+
+const file_tensor *file_find(const mt_file *file, const char *name) {
+    const file_tensor *wanted = &(file_tensor){.name = name};
+    const file_tensor *const *found =
+        bsearch(&wanted, file->by_name, file->tensors.count, sizeof(file_tensor *), compare_names);
+    return found ? *found : NULL;
+}
+
+const int64_t *file_shape(const mt_file *file, const file_tensor *tensor) {
+    static const int64_t no_sizes[1];
+    return tensor->ndim > 0 ? file->sizes.items + tensor->first_size : no_sizes;
+}
+
+mt_status file_count_bits(const mt_file *file, const file_tensor *tensor, int64_t *bits) {
+    const int64_t *shape = file_shape(file, tensor);
+    bool overflows = false, is_empty = false;
+    int64_t count = 1;
+    for (int32_t axis = 0; axis < tensor->ndim; axis++) {
+        overflows |= __builtin_mul_overflow(count, shape[axis], &count);
+        is_empty |= shape[axis] == 0;
+    }
+    overflows |= __builtin_mul_overflow(count, tensor->type->bits, bits);
+    if (!overflows || is_empty) return MT_OK;
+    return bad_file(file->path, "has a shape whose size overflows: %s is %s",
+                    file_tensor_title(file, tensor).text, file_shape_text(file, tensor).text);
+}
+
+mt_status file_check_data_size(const mt_file *file, int64_t size) {
+    int64_t present = file->length - file->data_start;
+    if (size <= present) return MT_OK;
+    return bad_file(file->path,
+                    "is truncated: it has %" PRId64 " bytes of data, but its header describes "
+                    "%" PRId64,
+                    present, size);
+}
+
+phrase file_tensor_title(const mt_file *file, const file_tensor *tensor) {
+    phrase title = {"the array"};
+    if (file->format != MT_FILE_NPY)
+        snprintf(title.text, sizeof title.text, "tensor %.180s", quoted(tensor->name).text);
+    return title;
+}
+
+phrase file_shape_text(const mt_file *file, const file_tensor *tensor) {
+    phrase shape = text_of_list(minimum(tensor->ndim, MT_MAX_DIMS), file_shape(file, tensor));
+    if (tensor->ndim > MT_MAX_DIMS) memcpy(strchr(shape.text, ']'), ", ...]", sizeof ", ...]");
+    return shape;
+}

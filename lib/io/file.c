@@ -1,0 +1,123 @@
+/* Opening a file, and asking what it holds. */
+#include "lib/io/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/core/device.h"
+#include "lib/io/formats.h"
+
+/* The structs' sizes in the first release: no caller's are smaller. */
+enum { FIRST_INFO_SIZE = 3 * sizeof(int64_t), FIRST_ENTRY_SIZE = 4 * sizeof(int64_t) };
+
+static mt_status open_regular_file(mt_file *file) {
+    /* Without O_NONBLOCK, a FIFO would wait for a writer before it could be refused. */
+    file->descriptor =
+        TEMP_FAILURE_RETRY(open(file->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+    struct stat facts;
+    if (file->descriptor < 0 || fstat(file->descriptor, &facts) != 0)
+        return cannot("open", file->path, errno);
+    if (S_ISDIR(facts.st_mode))
+        return cannot_because("open", file->path, EISDIR, "it is a directory; name a file in it");
+    if (!S_ISREG(facts.st_mode))
+        return cannot_because("open", file->path, ESPIPE,
+                              "it is a pipe or a device, not a regular file");
+    file->length = facts.st_size;
+    return fcntl(file->descriptor, F_SETFL, 0) == 0 ? MT_OK : cannot("open", file->path, errno);
+}
+
+static mt_status read_contents(mt_file *file) {
+    TRY(open_regular_file(file));
+    file_start start = {.length = minimum(file->length, sizeof start.bytes - 1)};
+    TRY(file_read_bytes(file, 0, start.bytes, start.length));
+    TRY(recognize_format(file->path, &start, &file->format));
+    return (file->format == MT_FILE_NPY ? npy_read_header : safetensors_read_header)(file, &start);
+}
+
+mt_status mt_file_open(const char *path, mt_file **out) {
+    ENTER();
+    REQUIRE(path);
+    REQUIRE(out);
+    TRY(device_open(MT_CPU));
+    size_t path_size = strlen(path) + 1;
+    mt_file *file = calloc(1, sizeof *file + path_size);
+    if (!file) return no_memory_for_header(path);
+    memcpy(file->path, path, path_size);
+    mt_status status = read_contents(file);
+    if (status == MT_OK)
+        *out = file;
+    else
+        mt_file_close(file);
+    return status;
+}
+
+void mt_file_close(mt_file *file) {
+    if (!file) return;
+    if (file->descriptor >= 0) close(file->descriptor);
+    free(file->header);
+    free(file->tensors.items);
+    free(file->sizes.items);
+    free(file->metadata.items);
+    free(file->by_name);
+    free(file);
+}
+
+static void give_struct(void *theirs, size_t their_size, const void *ours, size_t our_size) {
+    memset(theirs, 0, their_size);
+    memcpy(theirs, ours, their_size < our_size ? their_size : our_size);
+}
+
+static mt_status check_index(const mt_file *file, int64_t index, int64_t count, const char *what) {
+    if (index >= 0 && index < count) return MT_OK;
+    return fail(MT_ERR_INVALID_ARGUMENT, "index is %" PRId64 ", but the %s of %s number %" PRId64,
+                index, what, quoted(file->path).text, count);
+}
+
+mt_status mt_file_inspect(const mt_file *file, mt_file_info *info, size_t size) {
+    ENTER();
+    REQUIRE(file);
+    REQUIRE(info);
+    if (size < FIRST_INFO_SIZE)
+        return fail(MT_ERR_INVALID_ARGUMENT, "size is %zu; pass sizeof(mt_file_info)", size);
+    mt_file_info found = {file->format, file->tensors.count, file->metadata.count};
+    give_struct(info, size, &found, sizeof found);
+    return MT_OK;
+}
+
+mt_status mt_file_tensor(const mt_file *file, int64_t index, mt_file_entry *entry, size_t size) {
+    ENTER();
+    REQUIRE(file);
+    REQUIRE(entry);
+    if (size < FIRST_ENTRY_SIZE)
+        return fail(MT_ERR_INVALID_ARGUMENT, "size is %zu; pass sizeof(mt_file_entry)", size);
+    TRY(check_index(file, index, file->tensors.count, "tensors"));
+    const file_tensor *t = &file->tensors.items[index];
+    mt_file_entry found = {t->name, t->dtype_name, t->type->dtype, t->ndim, file_shape(file, t)};
+    give_struct(entry, size, &found, sizeof found);
+    return MT_OK;
+}
+
+mt_status mt_file_find(const mt_file *file, const char *name, int64_t *index) {
+    ENTER();
+    REQUIRE(file);
+    REQUIRE(name);
+    REQUIRE(index);
+    const file_tensor *found = file_find(file, name);
+    *index = found ? found - file->tensors.items : -1;
+    return MT_OK;
+}
+
+mt_status mt_file_metadata(const mt_file *file, int64_t index, const char **key,
+                           const char **value) {
+    ENTER();
+    REQUIRE(file);
+    REQUIRE(key);
+    REQUIRE(value);
+    TRY(check_index(file, index, file->metadata.count, "metadata keys"));
+    *key = file->metadata.items[index].key;
+    *value = file->metadata.items[index].value;
+    return MT_OK;
+}

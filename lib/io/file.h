@@ -1,0 +1,78 @@
+/* An open file: what its header says, in the same form for both formats. */
+#ifndef LIB_IO_FILE_H
+#define LIB_IO_FILE_H
+
+#include "lib/io/file_error.h"
+
+/* A row of a format's table of dtypes. The last row has no name, and stands for all others. */
+typedef struct {
+    const char *name;
+    int32_t bits;
+    mt_dtype dtype;      /* 0 if this library lacks it */
+    const char *meaning; /* of one that it lacks */
+} file_dtype;
+
+typedef struct {
+    const char *name, *dtype_name;
+    const file_dtype *type;
+    int32_t ndim, first_size; /* its shape, in the file's `sizes` */
+    int64_t begin, end;       /* its bytes, counted from the file's `data_start` */
+} file_tensor;
+
+typedef struct {
+    const char *key, *value;
+} metadata_item;
+
+#define LIST_OF(type)                                                                              \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        int64_t count;                                                                             \
+    }
+
+struct mt_file {
+    int descriptor;
+    mt_file_format format;
+    int64_t length, data_start;
+    bool is_big_endian, is_column_major;
+    char *header; /* strings are decoded where they lie, so all those below point into it */
+    LIST_OF(file_tensor) tensors;
+    LIST_OF(int64_t) sizes;
+    LIST_OF(metadata_item) metadata;
+    const file_tensor **by_name;
+    char path[];
+};
+
+/* ---- For the formats' readers ---- */
+
+mt_status file_read_bytes(const mt_file *file, int64_t offset, void *data, int64_t size);
+
+/* Checks a header's claimed size against the limit and the file's length, and only then reads it.
+ * The data follows it. */
+mt_status file_read_header(mt_file *file, int64_t offset, uint64_t size, int64_t limit);
+
+/* A tensor's sizes are added first, and then the tensor. */
+mt_status file_add_size(mt_file *file, int64_t size);
+mt_status file_add_tensor(mt_file *file, const file_tensor *tensor);
+mt_status file_add_metadata(mt_file *file, const char *key, const char *value);
+
+/* Makes `by_name`, sorts the metadata, and refuses a name or a key that repeats. */
+mt_status file_index(mt_file *file);
+
+/* The bits that a tensor's shape and dtype take; 0 for an unknown dtype. It refuses an overflow. */
+mt_status file_count_bits(const mt_file *file, const file_tensor *tensor, int64_t *bits);
+
+/* Refuses a file that ends before `size` bytes of data. */
+mt_status file_check_data_size(const mt_file *file, int64_t size);
+
+/* ---- For all ---- */
+
+/* NULL if there is none. */
+const file_tensor *file_find(const mt_file *file, const char *name);
+
+const int64_t *file_shape(const mt_file *file, const file_tensor *tensor);
+
+/* For messages: `tensor "name"`, or "the array" in .npy; and its shape, cut if it is long. */
+phrase file_tensor_title(const mt_file *file, const file_tensor *tensor);
+phrase file_shape_text(const mt_file *file, const file_tensor *tensor);
+
+#endif

@@ -1,0 +1,29 @@
+/* Failures that name a file. */
+#ifndef LIB_IO_FILE_ERROR_H
+#define LIB_IO_FILE_ERROR_H
+
+#include <string.h>
+
+#include "lib/core/writer.h"
+
+/* For a fault in the contents. The format is a literal that goes on from the file's name. */
+#define bad_file(path, format, ...) fail(MT_ERR_IO, "%s " format, quoted(path).text, ##__VA_ARGS__)
+
+/* cannot open "a.npy": it is not a regular file */
+static inline mt_status cannot_because(const char *action, const char *path, int number,
+                                       const char *reason) {
+    error_record("cannot %s %s: %s", action, quoted(path).text, reason);
+    error_set_errno(number);
+    return MT_ERR_IO;
+}
+
+/* The same in the system's words for an errno. */
+static inline mt_status cannot(const char *action, const char *path, int number) {
+    return cannot_because(action, path, number, strerror(number));
+}
+
+static inline mt_status no_memory_for_header(const char *path) {
+    return fail(MT_ERR_OUT_OF_MEMORY, "out of host memory for the header of %s", quoted(path).text);
+}
+
+#endif
