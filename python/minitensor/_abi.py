@@ -26,6 +26,7 @@ ACTIVATION_NONE, ACTIVATION_RELU = range(2)
 PAD_CONSTANT, PAD_REFLECT, PAD_REPLICATE, PAD_CIRCULAR = range(4)
 CONV_AXES = 3
 REPORT_TEXT, REPORT_JSON = range(2)
+FILE_SAFETENSORS, FILE_NPY = range(2)
 FLOAT32, FLOAT64, FLOAT16, BFLOAT16, INT32, INT64, UINT8, BOOL = range(0x1000, 0x1008)
 
 
@@ -127,6 +128,20 @@ class DoctorOptions(Structure):
     )
 
 
+class FileInfo(Structure):
+    _fields_ = (("format", c_int32), ("tensors", c_int64), ("metadata", c_int64))
+
+
+class FileEntry(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("dtype_name", c_char_p),
+        ("dtype", c_int32),
+        ("ndim", c_int32),
+        ("shape", POINTER(c_int64)),
+    )
+
+
 class PythonApi(Structure):
     _fields_ = (
         ("capsule_is_valid", c_void_p),
@@ -139,8 +154,9 @@ class PythonApi(Structure):
 
 
 _status = _device = _dtype = _mode = c_int32
-_tensor = _prepared = _event = c_void_p
-_new = POINTER(c_void_p)
+_tensor = _prepared = _event = _file = c_void_p
+_new = _tensors = POINTER(c_void_p)
+_texts = POINTER(c_char_p)
 _int32s, _int64s, _rng = POINTER(c_int32), POINTER(c_int64), POINTER(Rng)
 _conv = POINTER(ConvOptions)
 _layout = (_device, _dtype, c_int32, _int64s)
@@ -149,6 +165,7 @@ _layout = (_device, _dtype, c_int32, _int64s)
 FUNCTIONS: dict[str, tuple[type | None, ...]] = {
     "mt_version": (c_char_p,),
     "mt_last_error": (c_char_p,),
+    "mt_last_errno": (c_int32,),
     "mt_device_parse": (_status, c_char_p, _int32s),
     "mt_device_name": (c_char_p, _device),
     "mt_device_default": (_status, _int32s),
@@ -212,6 +229,16 @@ FUNCTIONS: dict[str, tuple[type | None, ...]] = {
     "mt_from_dlpack": (_status, c_void_p, _mode, _new),
     "mt_from_dlpack_legacy": (_status, c_void_p, _mode, _new),
     "mt_python_capsule_destructor": (_status, POINTER(PythonApi), _new),
+    "mt_file_open": (_status, c_char_p, _new),
+    "mt_file_close": (None, _file),
+    "mt_file_inspect": (_status, _file, POINTER(FileInfo), c_size_t),
+    "mt_file_tensor": (_status, _file, c_int64, POINTER(FileEntry), c_size_t),
+    "mt_file_find": (_status, _file, c_char_p, _int64s),
+    "mt_file_metadata": (_status, _file, c_int64, _texts, _texts),
+    "mt_file_read": (_status, _file, c_char_p, _device, _new),
+    "mt_file_read_into": (_status, _file, c_char_p, _tensor),
+    "mt_save_safetensors": (_status, c_char_p, c_int64, _texts, _tensors, c_int64, _texts, _texts),
+    "mt_save_npy": (_status, c_char_p, _tensor),
     "mt_format": (_status, _tensor, c_char_p, c_size_t, POINTER(c_size_t)),
     "mt_rng_seed": (_status, _rng, c_int64, c_int64),
     "mt_rng_advance": (_status, _rng, c_uint64),

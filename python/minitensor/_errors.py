@@ -38,10 +38,20 @@ class DeviceError(Error, RuntimeError):
 
 
 class FileError(Error, OSError):
-    """Input or output that failed."""
+    """Input or output that failed. It is also a FileNotFoundError or the like, where one fits."""
 
 
-for _class in Error, *Error.__subclasses__():
+class FileFormatError(FileError, ValueError):
+    """A file that is damaged, or is of another kind."""
+
+
+class MissingTensorError(Error, KeyError):
+    """A name that a file lacks."""
+
+    __str__ = Error.__str__  # KeyError's would quote the message
+
+
+for _class in Error, FileFormatError, *Error.__subclasses__():
     _class.__module__ = "minitensor"  # for tracebacks
 
 BY_STATUS: dict[int, type[Error]] = {
@@ -53,3 +63,25 @@ BY_STATUS: dict[int, type[Error]] = {
     6: DeviceError,
     7: FileError,
 }
+
+
+# OSError chooses a subclass by the errno, but only when it is itself the class that is called.
+class NotFound(FileError, FileNotFoundError): ...
+
+
+class NotPermitted(FileError, PermissionError): ...
+
+
+class IsADirectory(FileError, IsADirectoryError): ...
+
+
+class NotADirectory(FileError, NotADirectoryError): ...
+
+
+def file_error(number: int, message: str) -> FileError:
+    """For an errno, or for 0 if the file's contents are at fault."""
+    if number == 0:
+        return FileFormatError(message)
+    built_in = type(OSError(number, message))
+    kinds = NotFound, NotPermitted, IsADirectory, NotADirectory
+    return next((k for k in kinds if built_in in k.__bases__), FileError)(number, message)

@@ -7,7 +7,7 @@ import os
 import sys
 
 from . import _abi
-from ._errors import BY_STATUS, Error
+from ._errors import BY_STATUS, Error, FileError, file_error
 
 # C's words for a cure, and ours.
 _CURES = {
@@ -59,7 +59,8 @@ def failure(status: int) -> Error:
         name = name.removesuffix(suffix)
     if name != "full":  # which also makes zeros and scalar operands
         message = f"{name}: {message}"
-    return BY_STATUS.get(status, Error)(message)
+    kind = BY_STATUS.get(status, Error)
+    return file_error(c.mt_last_errno(), message) if kind is FileError else kind(message)
 
 
 def check(status: int) -> None:

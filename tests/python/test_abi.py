@@ -23,8 +23,11 @@ STRUCTS = {
     "mt_memory_info": _abi.MemoryInfo,
     "mt_device_properties": _abi.DeviceProperties,
     "mt_doctor_options": _abi.DoctorOptions,
+    "mt_file_info": _abi.FileInfo,
+    "mt_file_entry": _abi.FileEntry,
 }
 ALIASES = {name: base for base, name in re.findall(r"typedef (\w+) (\w+);", HEADER)}
+HANDLES = re.findall(r"typedef struct \w+ (\w+);", HEADER)
 CALLBACKS = re.findall(r"typedef [\w *]+\(\*(\w+)\)", HEADER)
 
 
@@ -35,9 +38,7 @@ def ctype_of(text):
         base, stars = "void", stars + 1
     if base == "void" and not stars:
         return None
-    if base in ("void", "mt_tensor", "mt_prepared", "mt_event", "char") or base.startswith(
-        "struct "
-    ):
+    if base in ("void", "char", *HANDLES) or base.startswith("struct "):
         result, stars = ctypes.c_char_p if base == "char" else ctypes.c_void_p, stars - 1
     else:
         result = STRUCTS.get(base) or getattr(ctypes, "c_" + re.sub(r"(?<=\d)_t", "", base))

@@ -1,0 +1,205 @@
+"""Reading and writing .safetensors and .npy files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from ctypes import c_char_p, c_int64, c_void_p, sizeof
+
+from . import _abi, _arguments, _calls, _devices, _dtypes
+from ._errors import ArgumentError, DTypeError, MissingTensorError
+from ._library import c, check
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from ctypes import Array as CArray
+    from typing import Any, NoReturn
+
+    from ._dtypes import DType
+    from ._tensor import Tensor
+    from ._types import Array
+
+    Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+_ENCODED_NUL = b"\xc0\x80"  # how C holds U+0000 in a name
+
+
+def _encode(what: str, text: object) -> bytes:
+    if not isinstance(text, str):
+        raise _arguments.wrong_type(what, text, "a string")
+    try:
+        return text.encode().replace(b"\0", _ENCODED_NUL)
+    except UnicodeEncodeError:
+        raise ArgumentError(f"{what} has a lone surrogate, which UTF-8 lacks: {text!r}") from None
+
+
+def _decode(text: Any) -> str:
+    return str(text.replace(_ENCODED_NUL, b"\0"), "utf-8", "replace")
+
+
+def _encode_path(path: Path) -> bytes:
+    try:
+        encoded = os.fsencode(path)
+    except TypeError:
+        raise _arguments.wrong_type("path", path, "a string, bytes or os.PathLike") from None
+    except UnicodeEncodeError as error:
+        raise ArgumentError(f"the file system cannot name {path!r}: {error}") from None
+    if b"\0" in encoded:
+        raise ArgumentError(f"the path {path!r} has a NUL")
+    return encoded
+
+
+class _Handle(c_void_p):
+    """An `mt_file *`. A read holds it, so that another thread's `close` cannot free it midway."""
+
+    def __del__(self, close: Any = c.mt_file_close) -> None:
+        close(self)
+
+
+class TensorFile(Mapping[str, "Tensor"]):
+    """An open file, from `open_file`: a read-only mapping that reads a tensor at each look-up.
+
+    `format` is "safetensors" or "npy", and `metadata` a dict of strings. The one tensor of a .npy
+    file is named "".
+    """
+
+    def __init__(self, path: Path, device: str | None = None) -> None:
+        self._device = _devices.resolve(device)
+        encoded, handle, info = _encode_path(path), _Handle(), _abi.FileInfo()
+        check(c.mt_file_open(encoded, handle))
+        check(c.mt_file_inspect(handle, info, sizeof(info)))
+        self._handle: _Handle | None = handle
+        self._path = os.fsdecode(encoded)
+        self.format = "npy" if info.format == _abi.FILE_NPY else "safetensors"
+
+        self.metadata: dict[str, str] = {}
+        key, value = c_char_p(), c_char_p()
+        for index in range(info.metadata):
+            check(c.mt_file_metadata(handle, index, key, value))
+            self.metadata[_decode(key.value)] = _decode(value.value)
+
+        self._names: dict[str, bytes] = {}
+        entry, size = _abi.FileEntry(), sizeof(_abi.FileEntry)
+        for index in range(info.tensors):
+            check(c.mt_file_tensor(handle, index, entry, size))
+            name = entry.name
+            self._names[_decode(name)] = name
+
+    def _locate(self, name: str) -> tuple[_Handle, bytes]:
+        if (handle := self._handle) is None:
+            raise ArgumentError(f"{self._path!r} is closed")
+        if name not in self._names:
+            raise MissingTensorError(f"{self._path!r} has no tensor {name!r}")
+        return handle, self._names[name]
+
+    def describe(self, name: str) -> tuple[DType | str, tuple[int, ...]]:
+        """A tensor's dtype and shape. For a dtype that we lack, it gives the file's name for it."""
+        handle, encoded = self._locate(name)
+        index, entry = c_int64(), _abi.FileEntry()
+        check(c.mt_file_find(handle, encoded, index))
+        check(c.mt_file_tensor(handle, index, entry, sizeof(entry)))
+        dtype = _dtypes.BY_NUMBER[entry.dtype] if entry.dtype else _decode(entry.dtype_name)
+        return dtype, tuple(entry.shape[: entry.ndim])
+
+    def read(self, name: str, *, out: Tensor | None = None) -> Tensor:
+        """Reads a tensor. `out` has its shape and dtype, and any strides and device."""
+        handle, encoded = self._locate(name)
+        if out is None:
+            return _calls.make(c.mt_file_read, handle, encoded, self._device)
+        return _calls.run(c.mt_file_read, out, handle, encoded)
+
+    def close(self) -> None:
+        """Tensors that were read stay valid."""
+        self._handle = None
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self.read(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __enter__(self) -> TensorFile:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"TensorFile({self._path!r}, {self.format}, tensors={len(self)})"
+
+    def __reduce__(self) -> NoReturn:
+        raise DTypeError("an open file cannot be pickled or copied; pass its path instead")
+
+    # Mapping's would read every tensor.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+
+def open_file(path: Path, device: str | None = None) -> TensorFile:
+    """Opens a .safetensors or .npy file, to read its metadata, or its tensors one by one."""
+    return TensorFile(path, device)
+
+
+def load(path: Path, device: str | None = None) -> Any:
+    """A dict of tensors from a .safetensors file, or a tensor from a .npy file.
+
+    The contents tell the format. If a tensor has a dtype that we lack, `open_file` reads the rest.
+    """
+    with TensorFile(path, device) as file:
+        if file.format == "npy":
+            return file[""]
+        make, read, handle, number = _calls.make, c.mt_file_read, file._handle, file._device
+        return {name: make(read, handle, encoded, number) for name, encoded in file._names.items()}
+
+
+def _texts(what: str, texts: list[Any]) -> CArray[c_char_p]:
+    return (c_char_p * len(texts))(*[_encode(what, text) for text in texts])
+
+
+def _save_safetensors(path: bytes, tensors: object, metadata: object) -> None:
+    if not isinstance(tensors, Mapping):
+        wanted = 'a dict such as {"name": tensor} (a lone tensor goes in .npy)'
+        raise _arguments.wrong_type("what a .safetensors file holds", tensors, wanted)
+    if not isinstance(metadata, Mapping):
+        raise _arguments.wrong_type("metadata", metadata, "a dict of strings")
+    names, keys = list(tensors), list(metadata)
+    encoded_names = _texts("a tensor's name", names)
+    encoded_keys = _texts("a metadata key", keys)
+    values = _texts("a metadata value", [metadata[key] for key in keys])
+    held = [_calls.tensor(tensors[name], f"the value of {name!r}") for name in names]
+    handles = (c_void_p * len(held))(*[t._as_parameter_.value for t in held])
+    check(
+        c.mt_save_safetensors(
+            path, len(names), encoded_names, handles, len(keys), encoded_keys, values
+        )
+    )
+
+
+def save(
+    path: Path, data: Mapping[str, Array] | Array, metadata: Mapping[str, str] | None = None
+) -> None:
+    """Writes a dict of tensors to a .safetensors file, or one tensor to a .npy file.
+
+    The extension tells the format. Whatever happens, the path holds the whole old file or the whole
+    new one.
+    """
+    encoded = _encode_path(path)
+    if encoded.lower().endswith(b".safetensors"):
+        _save_safetensors(encoded, data, {} if metadata is None else metadata)
+    elif not encoded.lower().endswith(b".npy"):
+        raise ArgumentError(
+            f"cannot save {os.fsdecode(encoded)!r}: the name must end in .safetensors or .npy"
+        )
+    elif isinstance(data, Mapping):
+        raise DTypeError("a .npy file holds one tensor; save a dict as .safetensors")
+    elif metadata:
+        raise ArgumentError("a .npy file has no metadata; save a dict as .safetensors")
+    else:
+        check(c.mt_save_npy(encoded, _calls.tensor(data, "data")))
