@@ -27,7 +27,7 @@ all: $(LIBRARY) $(EXAMPLES) $(DOCTOR)
 LINK_PROGRAM = $(CC) -std=c11 -Iinclude $(CPPFLAGS) $(CFLAGS) $(WARNINGS) $(SANITIZE_FLAGS) $< -o $@ \
     $(LDFLAGS) -L$(BUILD) -lminitensor -lm -Wl,-rpath,'$$ORIGIN/..'
 
-$(BUILD)/examples/%: examples/%.c include/minitensor.h $(LIBRARY)
+$(BUILD)/examples/%: examples/%.c $(wildcard examples/*.h) include/minitensor.h $(LIBRARY)
 	@mkdir -p $(@D)
 	$(Q)$(LINK_PROGRAM)
 

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-SUITES = ["tutorial", "matmul", "random", "elementwise", "conv", "overhead"]
+SUITES = ["tutorial", "matmul", "random", "elementwise", "conv", "networks", "overhead"]
 THREAD_VARIABLES = [
     "MINITENSOR_NUM_THREADS",
     "OMP_NUM_THREADS",
@@ -104,7 +104,7 @@ def main() -> bool:
         from . import gpu
 
         with mt.device("gpu:0"):
-            return gpu.run(suites, extra, arguments.rounds)
+            return gpu.run(build, suites, extra, arguments.rounds)
 
     from . import cpu
 

@@ -15,10 +15,10 @@ import torch
 
 import minitensor as mt
 
-from . import cases, convolution
+from . import cases, convolution, networks
 from .cases import Arena, Product
 from .convolution import Convolution
-from .method import OURS, race
+from .method import OURS, launch, race
 from .report import Report
 
 
@@ -45,13 +45,6 @@ def print_machine(probe: ctypes.CDLL) -> None:
     print(f"copy rate {best_total(copy_rate, mt.get_num_threads()) / 1e9:.1f} GB/s")
 
 
-def launch(build: Path, *command: str) -> tuple[float, float]:
-    """An example's seconds and peak bytes."""
-    program = [str(build / "bench/launch"), str(build / "examples" / command[0]), *command[1:]]
-    seconds, peak = subprocess.check_output(program).split()
-    return float(seconds), float(peak)
-
-
 def import_seconds(module: str) -> float:
     clock = "time.perf_counter()"
     program = f"import time; start = {clock}; import {module}; print({clock} - start)"
@@ -76,7 +69,7 @@ def run_overhead(report: Report, build: Path, probe: ctypes.CDLL) -> None:
     report.add_row("8×8×8, ours called from C", "", result)
     report.at_least("8×8×8 from C, against PyTorch's call", result.ratio(), 10)
 
-    start = statistics.median(launch(build, "product")[0] for _ in range(51))
+    start = statistics.median(launch(build, build / "examples/product")[0] for _ in range(51))
     report.at_most("process start to first result", start * 1e3, 10, " ms")
     compileall.compile_dir(Path(mt.__file__).parent, quiet=1)  # as pip does, and did for NumPy
     share = statistics.median(
@@ -85,7 +78,7 @@ def run_overhead(report: Report, build: Path, probe: ctypes.CDLL) -> None:
     report.at_most("import, over NumPy's time", share, 0.33, "×")
     t = cases.TUTORIAL
     matrices = 4 * (t.m * t.k + t.k * t.n + t.m * t.n)
-    peak = launch(build, "matmul_bench", "--device", "cpu", "--threads", "2")[1]
+    peak = launch(build, build / "examples/matmul_bench", "--device", "cpu", "--threads", "2")[1]
     report.at_most("peak memory beyond the matrices", (peak - matrices) / 1e6, 32, " MB")
 
 
@@ -113,7 +106,11 @@ def run(
 ) -> bool:
     probe = ctypes.CDLL(str(build / "bench/probe.so"))
     print_machine(probe)
-    report = Report(Arena("cpu", lambda: None), rounds, ["PyTorch", "NumPy"])
+    report = Report(
+        Arena("cpu", lambda: None),
+        rounds,
+        ["PyTorch", "NumPy", *["ONNX Runtime"] * ("networks" in suites)],
+    )
     if "tutorial" in suites:
         report.at_least("tutorial", report.run(cases.TUTORIAL).ratio(), 0.9 if avx2 else 1.05)
         into = report.run(cases.TUTORIAL_INTO).ratio()
@@ -138,6 +135,8 @@ def run(
         report.at_least("elementwise suite, worst case", min(ratios), 0.7)
     if "conv" in suites:
         run_convolutions(report)
+    if "networks" in suites:
+        networks.run_on_cpu(report, build)
     if "overhead" in suites:
         run_overhead(report, build, probe)
     return report.verdict()

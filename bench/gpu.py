@@ -1,6 +1,7 @@
 """The GPU's suites and targets."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 
@@ -15,7 +16,7 @@ from .report import Report
 JUDGED = 1e-3  # seconds; a shorter call mostly measures its launch
 
 
-def run(suites: list[str], extra: list[Product | Convolution], rounds: int) -> bool:
+def run(build: Path, suites: list[str], extra: list[Product | Convolution], rounds: int) -> bool:
     if not torch.cuda.is_available():
         raise SystemExit(f"PyTorch {torch.__version__} cannot use the GPU")
     torch.set_float32_matmul_precision("highest")
@@ -69,6 +70,12 @@ def run(suites: list[str], extra: list[Product | Convolution], rounds: int) -> b
     for case in convolutions:
         for layout, result in case.run(report).items():
             judge(f"{case}, {layout}", result, "PyTorch", 1.0)
+    if "networks" in suites:
+        from . import networks  # it needs the safetensors package, which the others do not
+
+        with networks.seeded_weights() as weights:
+            for batch in *networks.BATCHES, 256:
+                networks.run_batch(report, build, weights, batch)
     if "overhead" in suites:
         report.run(Product(8, 8, 8))
     return report.verdict()

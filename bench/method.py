@@ -2,9 +2,11 @@
 
 import math
 import statistics
+import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 OURS = "ours"
 PAUSE = 0.25  # seconds, for the last contender's threads to stop spinning
@@ -29,6 +31,12 @@ class Race:
         return statistics.median(
             theirs / ours for theirs, ours in zip(self.rounds[peer], self.rounds[OURS], strict=True)
         )
+
+
+def launch(build: Path, *command: str | Path) -> tuple[float, float]:
+    """A program's seconds and peak bytes."""
+    seconds, peak = subprocess.check_output([build / "bench/launch", *command]).split()
+    return float(seconds), float(peak)
 
 
 def seconds_per_call(call: Call, count: int, wait: Call) -> float:

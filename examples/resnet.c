@@ -1,0 +1,133 @@
+/* Classifies an image with a ResNet's published weights. */
+#define _GNU_SOURCE
+#include <getopt.h>
+#include <inttypes.h>
+#include <time.h>
+
+#include "resnet_image.h"
+#include "resnet_network.h"
+
+static const char usage[] =
+    "Usage: resnet [options] WEIGHTS.safetensors IMAGE\n"
+    "Prints the five likeliest classes, and the time. WEIGHTS is a ResNet in the naming of\n"
+    "torchvision and timm. IMAGE is a binary PPM or a uint8 .npy file, which is resized, cropped\n"
+    "and normalised; or a floating-point .npy file of one image or a batch, which is used as it "
+    "is.\n"
+    "\n"
+    "  --device NAME   cpu, gpu, gpu:N or auto (default: MINITENSOR_DEVICE, or else cpu)\n"
+    "  --labels FILE   the classes' names, one on each line\n"
+    "  --logits FILE   also save the logits there, as .npy\n"
+    "  --repeats N     timed runs, after one to warm up (default 5)\n"
+    "  --help\n";
+
+enum { TOP = 5, MOST_REPEATS = 1000000 };
+
+typedef struct {
+    const char *weights, *image, *labels, *logits;
+    mt_device device;
+    long repeats;
+} settings;
+
+static void refuse(const char *problem) {
+    fprintf(stderr, "resnet: %s; see --help\n", problem);
+    exit(2);
+}
+
+static settings read_options(int argc, char **argv) {
+    static const struct option known[] = {{"device", 1, NULL, 'd'}, {"labels", 1, NULL, 'l'},
+                                          {"logits", 1, NULL, 'o'}, {"repeats", 1, NULL, 'r'},
+                                          {"help", 0, NULL, 'h'},   {NULL, 0, NULL, 0}};
+    settings s = {.repeats = 5};
+    const char *device = NULL;
+    char *end = "";
+    for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
+        switch (option) {
+        case 'd': device = optarg; break;
+        case 'l': s.labels = optarg; break;
+        case 'o': s.logits = optarg; break;
+        case 'r': s.repeats = strtol(optarg, &end, 10); break;
+        case 'h': fputs(usage, stdout), exit(0);
+        default: refuse("bad options");
+        }
+    }
+    if (*end || s.repeats < 1 || s.repeats > MOST_REPEATS) refuse("--repeats must be 1 to 1000000");
+    if (argc - optind != 2) refuse("it takes a file of weights and an image");
+    s.weights = argv[optind];
+    s.image = argv[optind + 1];
+    CHECK(device ? mt_device_parse(device, &s.device) : mt_device_default(&s.device));
+    return s;
+}
+
+static double milliseconds(mt_device device) {
+    struct timespec now;
+    CHECK(mt_synchronize(device));
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return 1e3 * (double)now.tv_sec + 1e-6 * (double)now.tv_nsec;
+}
+
+static void print_label(const char *path, int64_t index) {
+    FILE *file = fopen(path, "r");
+    if (!file) die("cannot open %s: %s", path, strerror(errno));
+    char *line = NULL;
+    size_t size = 0;
+    for (int64_t i = 0; i <= index; i++)
+        if (getline(&line, &size, file) < 0) die("%s has no line for class %" PRId64, path, index);
+    const char *label = line && strncmp(line, "\xef\xbb\xbf", 3) == 0 ? line + 3 : line;
+    if (label) printf("  %.*s", (int)strcspn(label, "\r\n"), label);
+    free(line);
+    fclose(file);
+}
+
+static void print_classes(const mt_tensor *logits, const char *labels) {
+    mt_tensor *softmax, *on_host;
+    CHECK(mt_softmax(logits, -1, &softmax));
+    CHECK(mt_to_device(softmax, MT_CPU, &on_host));
+    const int64_t images = mt_tensor_shape(logits)[0], classes = mt_tensor_shape(logits)[1];
+    float *chances = mt_tensor_data(on_host);
+    for (int64_t image = 0; image < images; image++, chances += classes) {
+        if (images > 1) printf("image %" PRId64 "\n", image);
+        for (int rank = 0; rank < TOP && rank < classes; rank++) {
+            int64_t best = 0;
+            for (int64_t i = 1; i < classes; i++)
+                if (chances[i] > chances[best] || chances[best] < 0) best = i;
+            printf("%6.2f%%  class %" PRId64, 100 * chances[best], best);
+            if (labels) print_label(labels, best);
+            printf("\n");
+            chances[best] = -1;
+        }
+    }
+    mt_release(softmax);
+    mt_release(on_host);
+}
+
+int main(int argc, char **argv) {
+    const settings s = read_options(argc, argv);
+    mt_tensor *images = read_images(s.image), *next;
+    shape x = {{1}};
+    int32_t ndim = mt_tensor_ndim(images);
+    memcpy(x.of + 4 - ndim, mt_tensor_shape(images), ndim * sizeof *x.of);
+    CHECK(mt_reshape(images, 4, x.of, MT_COPY_IF_NEEDED, &next));
+    replace(&images, next);
+    CHECK(mt_to_device(images, s.device, &next));
+    replace(&images, next);
+
+    double start = milliseconds(s.device);
+    network *n = network_load(s.weights, s.device, x);
+    double loaded = milliseconds(s.device);
+    mt_tensor *logits = network_run(n, images);
+    double warm = milliseconds(s.device);
+    for (long i = 0; i < s.repeats; i++)
+        replace(&logits, network_run(n, images));
+    double each = (milliseconds(s.device) - warm) / (double)s.repeats;
+
+    print_classes(logits, s.labels);
+    char description[256];
+    CHECK(mt_device_describe(s.device, description, sizeof description));
+    printf("%.1f ms a run on %s (%s); loading took %.0f ms, and the first run %.1f ms\n", each,
+           mt_device_name(s.device), description, loaded - start, warm - loaded);
+    if (s.logits) CHECK(mt_save_npy(s.logits, logits));
+    mt_release(logits);
+    mt_release(images);
+    network_free(n);
+    return 0;
+}
