@@ -60,7 +60,8 @@ make uninstall      removes them, given the same PREFIX, LIBDIR and DESTDIR
 make test           the tests, on every instruction set here and on the simulated GPU
 make check          their C part, which needs no network
 make test-python    their Python part
-make test-torch     the DLPack exchange with PyTorch, which it installs
+make test-torch     layers, files and the DLPack exchange against PyTorch, which it installs
+make test-resnet    the ResNet example against PyTorch, on published weights that it downloads
 make test-gpu       the same cases on a real GPU
 make test-sanitize  the tests under ASan and UBSan, and the threaded ones under TSan
 make test-neon      the tests for AArch64, under qemu-user
@@ -68,7 +69,7 @@ make test-avx512    the AVX-512 tests under Bochs, for machines that lack it
 make test-install   a program built against an installed copy, with pkg-config and with CMake
 make test-flags     a build with packagers' flags, -Ofast and LTO among them
 make test-pip       pip install of the checkout, a git URL, the sdist and the wheel
-make bench          the CPU beside PyTorch and NumPy; ARGS="--help" for its flags
+make bench          the CPU beside PyTorch, NumPy and ONNX Runtime; ARGS="--help" for its flags
 make bench-gpu      a real GPU beside PyTorch, cuBLAS and cuRAND
 make lint           clang-format, clang-tidy, ruff, mypy and shellcheck; `make format` rewrites
 make clean

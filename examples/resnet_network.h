@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <minitensor.h>
 
@@ -48,21 +49,23 @@ typedef struct {
 typedef struct {
     mt_file *file;
     mt_device device;
+    int64_t used; /* how many tensors have been read */
 } source;
 
-static bool has(source s, const char *module, const char *field) {
+static bool has(source *s, const char *module, const char *field) {
     char name[128];
     int64_t index;
     snprintf(name, sizeof name, "%s.%s", module, field);
-    CHECK(mt_file_find(s.file, name, &index));
+    CHECK(mt_file_find(s->file, name, &index));
     return index >= 0;
 }
 
-static mt_tensor *parameter(source s, const char *module, const char *field) {
+static mt_tensor *parameter(source *s, const char *module, const char *field) {
     char name[128];
     mt_tensor *stored, *t;
     snprintf(name, sizeof name, "%s.%s", module, field);
-    CHECK(mt_file_read(s.file, name, s.device, &stored));
+    CHECK(mt_file_read(s->file, name, s->device, &stored));
+    s->used++;
     if (mt_tensor_dtype(stored) == MT_FLOAT32) return stored;
     CHECK(mt_cast(stored, MT_FLOAT32, &t));
     mt_release(stored);
@@ -71,7 +74,7 @@ static mt_tensor *parameter(source s, const char *module, const char *field) {
 
 /* Normalising is linear in each channel, so it can be done once, to the filter, whose channels are
  * last too. What it would make of zero is the bias. */
-static mt_tensor *fold(source s, const char *norm, mt_tensor *filter) {
+static mt_tensor *fold(source *s, const char *norm, mt_tensor *filter) {
     mt_tensor *mean = parameter(s, norm, "running_mean"),
               *variance = parameter(s, norm, "running_var"), *weight = parameter(s, norm, "weight"),
               *bias = parameter(s, norm, "bias");
@@ -79,7 +82,7 @@ static mt_tensor *fold(source s, const char *norm, mt_tensor *filter) {
     mt_batch_norm_options options;
     CHECK(mt_batch_norm_options_init(&options, sizeof options));
     options.layout = MT_LAYOUT_NHWC;
-    CHECK(mt_zeros(s.device, MT_FLOAT32, 2, (int64_t[]){1, mt_tensor_size(mean)}, &row));
+    CHECK(mt_zeros(s->device, MT_FLOAT32, 2, (int64_t[]){1, mt_tensor_size(mean)}, &row));
     CHECK(mt_select(row, 0, 0, &zeros));
     CHECK(mt_batch_norm_into(filter, zeros, variance, weight, NULL, &options, filter));
     CHECK(mt_batch_norm_into(row, mean, variance, weight, bias, &options, row));
@@ -91,7 +94,7 @@ static mt_tensor *fold(source s, const char *norm, mt_tensor *filter) {
 }
 
 /* It moves `x` on to the layer's output. */
-static layer load_convolution(source s, const char *conv, const char *norm, int64_t stride,
+static layer load_convolution(source *s, const char *conv, const char *norm, int64_t stride,
                               mt_activation activation, shape *x) {
     mt_tensor *stored = parameter(s, conv, "weight"), *filter;
     CHECK(mt_permute(stored, 4, (int32_t[]){2, 3, 1, 0}, &filter)); /* from OIHW to HWIO */
@@ -101,7 +104,6 @@ static layer load_convolution(source s, const char *conv, const char *norm, int6
     CHECK(mt_conv_options_init(&options, sizeof options));
     options.layout = MT_LAYOUT_NHWC;
     options.activation = activation;
-    if (sizes[2] > 0 && x->of[3] > sizes[2]) options.groups = x->of[3] / sizes[2]; /* ResNeXt */
     for (int axis = 0; axis < 2; axis++) {
         options.stride[axis] = stride;
         options.padding_before[axis] = options.padding_after[axis] = sizes[axis] / 2;
@@ -110,11 +112,11 @@ static layer load_convolution(source s, const char *conv, const char *norm, int6
     CHECK(mt_conv_shape(4, x->of, sizes, &options, x->of));
     mt_release(filter);
     mt_release(stored);
-    CHECK(mt_memory_trim(s.device)); /* the file's copy would stay cached, and be of no more use */
+    CHECK(mt_memory_trim(s->device)); /* the file's copy would stay cached, and be of no more use */
     return l;
 }
 
-static block load_block(source s, const char *name, int64_t stride, shape *x) {
+static block load_block(source *s, const char *name, int64_t stride, shape *x) {
     block b = {.count = has(s, name, "conv3.weight") ? 3 : 2};
     char conv[64], norm[64];
     if (has(s, name, "downsample.0.weight")) {
@@ -143,12 +145,27 @@ static mt_pool_options stem_pooling(void) {
     return options;
 }
 
+/* A variant with more layers than these would load, and give wrong answers. */
+static void check_all_used(const source *s, const char *path) {
+    mt_file_info info;
+    mt_file_entry entry;
+    CHECK(mt_file_inspect(s->file, &info, sizeof info));
+    long unused = info.tensors - s->used;
+    for (int64_t i = 0; i < info.tensors; i++) {
+        CHECK(mt_file_tensor(s->file, i, &entry, sizeof entry));
+        if (strstr(entry.name, ".num_batches_tracked")) unused--;
+    }
+    if (unused > 0)
+        die("%s has %ld tensor%s that a plain ResNet does not use", path, unused,
+            unused > 1 ? "s" : "");
+}
+
 /* It runs best on images of shape `x`, and takes any other too. */
 static network *network_load(const char *path, mt_device device, shape x) {
     network *n = calloc(1, sizeof *n);
     if (!n) die("out of memory");
-    source s = {.device = device};
-    CHECK(mt_file_open(path, &s.file));
+    source *s = &(source){.device = device};
+    CHECK(mt_file_open(path, &s->file));
     if (!has(s, "layer1.0", "conv1.weight"))
         die("%s is no ResNet in torchvision's naming: it lacks layer1.0.conv1.weight", path);
     n->stem = load_convolution(s, "conv1", "bn1", 2, MT_ACTIVATION_RELU, &x);
@@ -167,7 +184,8 @@ static network *network_load(const char *path, mt_device device, shape x) {
     CHECK(mt_linear_prepare(weight, &n->classifier.weights));
     n->classifier.bias = parameter(s, "fc", "bias");
     mt_release(weight);
-    mt_file_close(s.file);
+    check_all_used(s, path);
+    mt_file_close(s->file);
     CHECK(mt_memory_trim(device));
     return n;
 }

@@ -1,6 +1,6 @@
 # The tests. Other builds, for sanitizers and emulators, go in folders of their own under BUILD.
 
-.PHONY: test check test-python test-torch test-build test-gpu test-sanitize test-neon test-avx512
+.PHONY: test check test-python test-torch test-resnet test-build test-gpu test-sanitize test-neon test-avx512
 
 TESTS := $(BUILD)/tests/minitensor_tests
 TEST_SOURCES := $(wildcard tests/support/*.c) $(filter-out $(if $(WITH_CUDA),,tests/gpu%.c),$(wildcard tests/*.c))
@@ -44,9 +44,12 @@ test-python: all $(CUDASIM)
 	$(Q)$(PYTEST_ON_SIM) $(ARGS)
 
 # With the benchmark's PyTorch, unless PYTHON has one.
-test-torch: PYTHON := $(or $(PYTHON),$(BUILD)/peers/bin/python)
+test-torch test-resnet: PYTHON := $(or $(PYTHON),$(BUILD)/peers/bin/python)
 test-torch: all $(if $(PYTHON),,$(BUILD)/peers/installed)
 	$(Q)$(PYTEST) tests/python/test_torch*.py $(ARGS)
+
+test-resnet: all $(if $(PYTHON),,$(BUILD)/peers/installed)
+	$(Q)$(PYTEST) tests/python/published_resnets.py -s $(ARGS)
 
 check: all test-build test-install $(BUILD)/tests/spy.so $(BUILD)/tests/reload
 ifdef WITH_CUDA

@@ -206,7 +206,8 @@ def test_everything_public_is_listed_and_in_the_manual():
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/convolution.md", "docs/devices.md"]
+    "page",
+    ["README.md", "docs/python.md", "docs/convolution.md", "docs/layers.md", "docs/devices.md"],
 )
 def test_the_manuals_examples_run(python, page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
