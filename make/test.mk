@@ -20,7 +20,8 @@ endif
 $(TEST_OBJECTS): EXTRA_FLAGS = $(TEST_FLAGS)
 
 # Linked with the objects, not the library, so that tests can reach internal functions, and fail these.
-WRAPPED := malloc calloc aligned_alloc free mmap munmap fopen pthread_create
+WRAPPED := malloc calloc realloc aligned_alloc free mmap munmap fopen pthread_create \
+    openat pread write fsync linkat renameat
 $(TESTS): $(OBJECTS) $(TEST_OBJECTS)
 	$(Q)$(CC) -pthread $(SANITIZE_FLAGS) $(LDFLAGS) $(WRAPPED:%=-Wl,--wrap=%) $^ -o $@ -lm -ldl
 

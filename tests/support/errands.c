@@ -1,6 +1,8 @@
 /* The errands. They take nothing from the heap themselves. */
 #include "tests/support/errands.h"
 
+#include <unistd.h>
+
 #include "lib/core/error.h"
 #include "lib/io/dlpack.h"
 
@@ -137,8 +139,36 @@ static mt_status time_and_ask(double *result) {
     return mt_item(t[0], result);
 }
 
+static mt_status read_only_tensor(const char *path, mt_tensor **out) {
+    mt_file *file;
+    TRY(mt_file_open(path, &file));
+    mt_status status = mt_file_read(file, NULL, device, out);
+    mt_file_close(file);
+    return status;
+}
+
+static mt_status pass_through(const char *path, double *result) {
+    BELONGINGS(b);
+    const char *name = "weights", *words[] = {"first", "second"};
+    TRY(mt_full(device, MT_FLOAT32, SIZES(4 * side(), side()), 7, &t[0]));
+    TRY(mt_transpose(t[0], &t[1]));
+    TRY(mt_save_safetensors(path, 1, &name, &t[1], COUNT(words), words, words));
+    TRY(read_only_tensor(path, &t[2]));
+    TRY(mt_save_npy(path, t[2]));
+    TRY(read_only_tensor(path, &t[3]));
+    return mean_of(t[3], result);
+}
+
+static mt_status save_and_load(double *result) {
+    char path[] = "/tmp/minitensor-errand-XXXXXX";
+    CHECK(close(mkstemp(path)) == 0);
+    mt_status status = pass_through(path, result);
+    CHECK(unlink(path) == 0);
+    return status;
+}
+
 const errand errands[] = {{"views", make_and_view, 18}, {"elementwise", compute, 1},
                           {"matmul", multiply, 3},      {"layers", run_layers, 3},
                           {"exchange", exchange, 5},    {"events", time_and_ask, 8},
-                          {"convolution", convolve, 96}};
+                          {"files", save_and_load, 7},  {"convolution", convolve, 96}};
 const int errand_count = COUNT(errands);

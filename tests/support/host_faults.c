@@ -60,6 +60,7 @@ static void *noted(void *block) {
 #define WRAP(name) __typeof__(name) __real_##name, __wrap_##name
 WRAP(malloc);
 WRAP(calloc);
+WRAP(realloc);
 WRAP(aligned_alloc);
 WRAP(free);
 WRAP(mmap);
@@ -73,6 +74,12 @@ void *__wrap_malloc(size_t size) {
 
 void *__wrap_calloc(size_t count, size_t size) {
     return is_refused() ? NULL : noted(__real_calloc(count, size));
+}
+
+void *__wrap_realloc(void *block, size_t size) {
+    if (is_refused()) return NULL;
+    if (is_watching && block) replace(block, NULL);
+    return noted(__real_realloc(block, size));
 }
 
 void *__wrap_aligned_alloc(size_t alignment, size_t size) {
