@@ -45,6 +45,7 @@ run: $(BUILD)/examples/matmul_bench
 
 include make/install.mk
 include make/test.mk
+include make/fuzz.mk
 include make/bench.mk
 include make/lint.mk
 
@@ -69,6 +70,7 @@ make test-avx512    the AVX-512 tests under Bochs, for machines that lack it
 make test-install   a program built against an installed copy, with pkg-config and with CMake
 make test-flags     a build with packagers' flags, -Ofast and LTO among them
 make test-pip       pip install of the checkout, a git URL, the sdist and the wheel
+make fuzz           libFuzzer on the file parsers, for FUZZ_SECONDS=600; it needs clang
 make bench          the CPU beside PyTorch, NumPy and ONNX Runtime; ARGS="--help" for its flags
 make bench-gpu      a real GPU beside PyTorch, cuBLAS and cuRAND
 make lint           clang-format, clang-tidy, ruff, mypy and shellcheck; `make format` rewrites

@@ -1,0 +1,35 @@
+# libFuzzer on the two parsers, side by side. Only the code that handles a file's contents is
+# compiled again, with clang's sanitizers. The rest, the slow kernels above all, is the usual build.
+
+.PHONY: fuzz
+
+FUZZ := $(BUILD)/fuzz
+FUZZ_CC ?= clang
+FUZZ_SECONDS ?= 600
+FUZZ_FORMATS := safetensors npy
+
+FUZZ_SOURCES := $(addprefix lib/io/,contents.c file.c json.c load.c npy.c recognize.c safetensors.c scanner.c staging.c) \
+    $(addprefix lib/core/,allocator.c array.c text.c writer.c) lib/cpu/read.c tests/fuzz/try_file.c
+FUZZ_OBJECTS := $(FUZZ_SOURCES:%.c=$(FUZZ)/%.o)
+FUZZ_FLAGS := -O1 -g -pthread -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+# Unlike gcc, older clangs do not tell the allocator that ASan is there.
+FUZZ_FLAGS += -D__SANITIZE_ADDRESS__=1
+
+$(FUZZ)/%.o: %.c make/fuzz.mk
+	@mkdir -p $(@D)
+	$(Q)$(FUZZ_CC) $(LANGUAGE) $(EXACT) $(WARNINGS) $(FUZZ_FLAGS) -MMD -MP -c $< -o $@
+
+$(FUZZ_FORMATS:%=$(FUZZ)/%): $(FUZZ)/%: $(FUZZ)/tests/fuzz/%.o $(FUZZ_OBJECTS) \
+    $(filter-out $(FUZZ_SOURCES:%.c=$(BUILD)/%.o),$(OBJECTS))
+	$(Q)$(FUZZ_CC) $(FUZZ_FLAGS) $^ -o $@ -lm -ldl
+
+fuzz: $(FUZZ_FORMATS:%=fuzz/%)
+
+# The corpus is kept, so that each run goes on from the last.
+fuzz/%: $(FUZZ)/% FORCE
+	@mkdir -p $<.corpus && cp tests/data/*.$* $<.corpus
+	$(Q)$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=16 -dict=tests/fuzz/$*.dict \
+	    -artifact_prefix=$<- $(ARGS) $<.corpus tests/fuzz/seeds/$* >$<.log 2>&1 || { tail -n 60 $<.log; exit 1; }
+	@echo "$*: $$(tail -n 1 $<.log)"
+
+-include $(FUZZ_OBJECTS:.o=.d) $(FUZZ_FORMATS:%=$(FUZZ)/tests/fuzz/%.d)
