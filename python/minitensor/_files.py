@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from _collections_abc import Mapping  # os has loaded it, and collections.abc is slow to load
 from ctypes import c_char_p, c_int64, c_void_p, sizeof
 
 from . import _abi, _arguments, _calls, _devices, _dtypes
-from ._errors import ArgumentError, DTypeError, MissingTensorError
+from ._errors import ArgumentError, DTypeError, Error, MissingTensorError, ShapeError
 from ._library import c, check
 
 TYPE_CHECKING = False
@@ -155,12 +155,21 @@ def load(path: Path, device: str | None = None) -> Any:
     with TensorFile(path, device) as file:
         if file.format == "npy":
             return file[""]
-        make, read, handle, number = _calls.make, c.mt_file_read, file._handle, file._device
-        return {name: make(read, handle, encoded, number) for name, encoded in file._names.items()}
+        try:
+            return {name: file.read(name) for name in file}
+        except (DTypeError, ShapeError) as error:
+            raise type(error)(f"{error}; open_file reads the other tensors") from None
 
 
 def _texts(what: str, texts: list[Any]) -> CArray[c_char_p]:
     return (c_char_p * len(texts))(*[_encode(what, text) for text in texts])
+
+
+def _operand(value: object, what: str) -> Tensor:
+    try:
+        return _calls.tensor(value, "it")
+    except Error as error:
+        raise type(error)(f"cannot save {what}: {error}") from None
 
 
 def _save_safetensors(path: bytes, tensors: object, metadata: object) -> None:
@@ -173,7 +182,7 @@ def _save_safetensors(path: bytes, tensors: object, metadata: object) -> None:
     encoded_names = _texts("a tensor's name", names)
     encoded_keys = _texts("a metadata key", keys)
     values = _texts("a metadata value", [metadata[key] for key in keys])
-    held = [_calls.tensor(tensors[name], f"the value of {name!r}") for name in names]
+    held = [_operand(tensors[name], f"the value of {name!r}") for name in names]
     handles = (c_void_p * len(held))(*[t._as_parameter_.value for t in held])
     check(
         c.mt_save_safetensors(
@@ -202,4 +211,4 @@ def save(
     elif metadata:
         raise ArgumentError("a .npy file has no metadata; save a dict as .safetensors")
     else:
-        check(c.mt_save_npy(encoded, _calls.tensor(data, "data")))
+        check(c.mt_save_npy(encoded, _operand(data, "data")))

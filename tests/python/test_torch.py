@@ -1,8 +1,9 @@
-"""DLPack with PyTorch, and convolution against it: on the CPU, and on a real GPU."""
+"""DLPack and files with PyTorch, and convolution against it: on the CPU, and on a real GPU."""
 
 import random
 
 import pytest
+import safetensors.torch
 import torch
 
 import minitensor as mt
@@ -77,3 +78,39 @@ def test_convolution_agrees(theirs, seed):
     for got, wanted in pairs:
         assert got.shape == wanted.shape
         assert (torch.from_dlpack(got) - wanted).norm() <= 1e-13 * wanted.norm()
+
+
+def test_safetensors_both_ways(theirs, tmp_path):
+    path, metadata = tmp_path / "file.safetensors", {"format": "pt"}
+    wanted = {
+        f"{dtype} {shape}": (100 * torch.rand(shape, device=theirs)).to(getattr(torch, dtype))
+        for dtype in DTYPES
+        for shape in [(), (0, 2), (3, 5)]
+    }
+    safetensors.torch.save_file(wanted, path, metadata)
+    ours = mt.load(path)
+    exactly = {"rtol": 0, "atol": 0}
+    torch.testing.assert_close(
+        {k: torch.from_dlpack(t) for k, t in ours.items()}, wanted, **exactly
+    )
+    for tensors in ours, wanted:
+        mt.save(path, tensors, metadata)
+        torch.testing.assert_close(safetensors.torch.load_file(path, theirs), wanted, **exactly)
+
+
+def test_pytorchs_other_dtypes_are_named(tmp_path):
+    path, names = tmp_path / "file.safetensors", ["float8_e4m3fn", "float8_e5m2", "complex64"]
+    tensors = {name: torch.ones(2).to(getattr(torch, name)) for name in [*names, "float32"]}
+    safetensors.torch.save_file(tensors, path)
+    with mt.open_file(path) as file:
+        assert file["float32"].tolist() == [1, 1]
+        for name in names:
+            with pytest.raises(mt.DTypeError, match=name):
+                file[name]
+
+
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_a_pt_file_is_named(tmp_path, is_zip):
+    torch.save({"a": torch.ones(2)}, tmp_path / "file", _use_new_zipfile_serialization=is_zip)
+    with pytest.raises(mt.FileFormatError, match=r"PyTorch \.pt"):
+        mt.load(tmp_path / "file")
