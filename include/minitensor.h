@@ -470,6 +470,11 @@ mt_status mt_file_metadata(const mt_file *file, int64_t index, const char **key,
 mt_status mt_file_read(const mt_file *file, const char *name, mt_device device, mt_tensor **out);
 mt_status mt_file_read_into(const mt_file *file, const char *name, mt_tensor *out);
 
+/* Reads every tensor, or none, into two arrays in the header's order. `count` must be the file's.
+ */
+mt_status mt_file_read_all(const mt_file *file, mt_device device, int64_t count, const char **names,
+                           mt_tensor **tensors);
+
 /* These write a temporary file, sync it and rename it, so that `path` holds the whole old file or
  * the whole new one whatever happens. They follow symbolic links, keep the old file's permissions,
  * and refuse one that is read-only or not a regular file. Tensors may have any strides and devices,

@@ -191,6 +191,33 @@ TEST(ONCE, calls_on_a_file_check_their_arguments) {
     mt_file_close(NULL);
 }
 
+TEST(EVERY_DEVICE, all_tensors_are_read_or_none) {
+    enum { MANY = 120 };
+    enter_scratch_folder();
+    const char *names[MANY], *got_names[MANY] = {NULL};
+    mt_tensor *tensors[MANY], *got[MANY] = {NULL};
+    for (int i = 0; i < MANY; i++) { /* runs of small ones, which share reads, across pages */
+        char *name = scratch(8);
+        snprintf(name, 8, "%d", i);
+        names[i] = name;
+        tensors[i] = guarded_random(all_dtypes[i / 5 % 8], SHAPE(random_in(0, 300)), DENSE).tensor;
+    }
+    OK(mt_save_safetensors("file", MANY, names, tensors, 0, NULL, NULL));
+    mt_file *file = opened("file");
+    REFUSED(mt_file_read_all(file, device, 1, got_names, got), MT_ERR_INVALID_ARGUMENT,
+            "count is 1, but \"file\" has 120 tensors");
+    uint64_t in_use = memory_of(device).in_use;
+    io_watch(9, EIO);
+    REFUSED(mt_file_read_all(file, device, MANY, got_names, got), MT_ERR_IO, "cannot read");
+    CHECK(!got[0] && !got_names[0] && memory_of(device).in_use == in_use);
+    io_watch(0, 0);
+    OK(mt_file_read_all(file, device, MANY, got_names, got));
+    CHECK(strlen(io_trace()) < MANY / 2);
+    for (int i = 0; i < MANY; i++)
+        CHECK(strcmp(got_names[i], names[i]) == 0 && same_bytes(keep(got[i]), tensors[i]));
+    mt_file_close(file);
+}
+
 TEST(EVERY_DEVICE, short_and_interrupted_transfers_are_resumed) {
     enter_scratch_folder();
     mt_tensor *t = counting(MT_FLOAT32, SHAPE(5, 7));

@@ -1,24 +1,17 @@
 /* Reading tensors from an open file. */
+#include <stdlib.h>
+
 #include "lib/io/file.h"
 #include "lib/io/staging.h"
 #include "lib/ops/operands.h"
 
-/* Finds a tensor, and refuses one that this library cannot hold. */
-static mt_status choose(const mt_file *file, const char *name, const file_tensor **out) {
-    if (!name && file->tensors.count != 1)
-        return fail(MT_ERR_INVALID_ARGUMENT, "name is NULL, but %s has %" PRId64 " tensors",
-                    quoted(file->path).text, file->tensors.count);
-    const file_tensor *t = name ? file_find(file, name) : file->tensors.items;
-    if (!t)
-        return fail(MT_ERR_INVALID_ARGUMENT, "%s has no tensor %s", quoted(file->path).text,
-                    quoted(name ? name : "").text);
+/* Refuses a tensor that this library cannot hold. */
+static mt_status check_readable(const mt_file *file, const file_tensor *t) {
     if (!t->type->dtype)
         return fail(MT_ERR_DTYPE,
                     "%s in %s has dtype %s (%s), which this library lacks; it has " DTYPE_NAMES,
                     file_tensor_title(file, t).text, quoted(file->path).text,
                     quoted(t->dtype_name).text, t->type->meaning);
-    *out = t;
-
     error_message why;
     {
         DIVERT_ERRORS(&why);
@@ -28,6 +21,16 @@ static mt_status choose(const mt_file *file, const char *name, const file_tensor
     }
     return fail(MT_ERR_SHAPE, "%s in %s cannot be read: %s", file_tensor_title(file, t).text,
                 quoted(file->path).text, why.text);
+}
+
+static mt_status choose(const mt_file *file, const char *name, const file_tensor **out) {
+    if (!name && file->tensors.count != 1)
+        return fail(MT_ERR_INVALID_ARGUMENT, "name is NULL, but %s has %" PRId64 " tensors",
+                    quoted(file->path).text, file->tensors.count);
+    *out = name ? file_find(file, name) : file->tensors.items;
+    if (*out) return check_readable(file, *out);
+    return fail(MT_ERR_INVALID_ARGUMENT, "%s has no tensor %s", quoted(file->path).text,
+                quoted(name ? name : "").text);
 }
 
 static array with_axes_reversed(const array *a) {
@@ -44,27 +47,39 @@ static void make_column_major(array *a) {
         a->strides[axis] = stride;
 }
 
-#define SWAP_EACH(bits, a)                                                                         \
-    for (uint##bits##_t *at = (void *)(a)->data, *end = at + (a)->size; at < end; at++)            \
-    *at = __builtin_bswap##bits(*at)
-
 static void swap_bytes(const array *a) {
-    switch (dtype_size(a->dtype)) {
-    case 2: SWAP_EACH(16, a); break;
-    case 4: SWAP_EACH(32, a); break;
-    case 8: SWAP_EACH(64, a); break;
-    default: break;
-    }
+    int64_t width = dtype_size(a->dtype);
+    char *end = a->data + array_bytes(a);
+    for (uint16_t *at = (void *)a->data; width == 2 && (char *)at < end; at++)
+        *at = __builtin_bswap16(*at);
+    for (uint32_t *at = (void *)a->data; width == 4 && (char *)at < end; at++)
+        *at = __builtin_bswap32(*at);
+    for (uint64_t *at = (void *)a->data; width == 8 && (char *)at < end; at++)
+        *at = __builtin_bswap64(*at);
 }
 
 typedef struct {
     const mt_file *file;
     int64_t offset;
+    int64_t page_begin, page_end; /* which of the file's bytes `page` holds */
+    char page[4096];
 } cursor;
+
+/* A page costs little more to read than a byte, so small neighbours share one system call. */
+static mt_status read_bytes(cursor *c, char *data, int64_t size) {
+    if (size > (int64_t)sizeof c->page / 4) return file_read_bytes(c->file, c->offset, data, size);
+    if (c->offset < c->page_begin || c->offset + size > c->page_end) {
+        c->page_begin = c->offset;
+        c->page_end = minimum(c->offset + (int64_t)sizeof c->page, c->file->length);
+        TRY(file_read_bytes(c->file, c->page_begin, c->page, c->page_end - c->page_begin));
+    }
+    memcpy(data, c->page + (c->offset - c->page_begin), size);
+    return MT_OK;
+}
 
 static mt_status read_plain(cursor *c, const array *a) {
     int64_t size = (int64_t)array_bytes(a);
-    TRY(file_read_bytes(c->file, c->offset, a->data, size));
+    TRY(read_bytes(c, a->data, size));
     c->offset += size;
     if (c->file->is_big_endian) swap_bytes(a);
     return MT_OK;
@@ -75,12 +90,19 @@ static mt_status read_piece(const array *piece, const array *buffer, void *conte
     return array_transfer(piece, buffer);
 }
 
-static mt_status read_elements(const mt_file *file, const file_tensor *t, const array *out) {
+static mt_status read_elements(cursor *c, const file_tensor *t, const array *out) {
     if (out->size == 0) return MT_OK;
-    cursor c = {file, file->data_start + t->begin};
-    array in_order = file->is_column_major ? with_axes_reversed(out) : *out;
-    if (is_plain_memory(&in_order)) return read_plain(&c, &in_order);
-    return stage_in_pieces(&in_order, read_piece, &c);
+    c->offset = c->file->data_start + t->begin;
+    array in_order = c->file->is_column_major ? with_axes_reversed(out) : *out;
+    if (is_plain_memory(&in_order)) return read_plain(c, &in_order);
+    return stage_in_pieces(&in_order, read_piece, c);
+}
+
+static mt_status read_new(cursor *c, const file_tensor *t, mt_device device, mt_tensor **out) {
+    mt_tensor *result;
+    TRY(tensor_new(device, t->type->dtype, t->ndim, file_shape(c->file, t), &result));
+    if (c->file->is_column_major) make_column_major(&result->array);
+    return tensor_publish(read_elements(c, t, &result->array), result, out);
 }
 
 mt_status mt_file_read(const mt_file *file, const char *name, mt_device device, mt_tensor **out) {
@@ -89,10 +111,7 @@ mt_status mt_file_read(const mt_file *file, const char *name, mt_device device, 
     REQUIRE(out);
     const file_tensor *t;
     TRY(choose(file, name, &t));
-    mt_tensor *result;
-    TRY(tensor_new(device, t->type->dtype, t->ndim, file_shape(file, t), &result));
-    if (file->is_column_major) make_column_major(&result->array);
-    return tensor_publish(read_elements(file, t, &result->array), result, out);
+    return read_new(&(cursor){.file = file}, t, device, out);
 }
 
 mt_status mt_file_read_into(const mt_file *file, const char *name, mt_tensor *out) {
@@ -111,5 +130,32 @@ mt_status mt_file_read_into(const mt_file *file, const char *name, mt_tensor *ou
                     file_tensor_title(file, t).text, file_shape_text(file, t).text,
                     shape_of(a).text);
     TRY(tensor_prepare_write(out));
-    return read_elements(file, t, a);
+    return read_elements(&(cursor){.file = file}, t, a);
+}
+
+mt_status mt_file_read_all(const mt_file *file, mt_device device, int64_t count, const char **names,
+                           mt_tensor **tensors) {
+    ENTER();
+    REQUIRE(file);
+    if (count != file->tensors.count)
+        return fail(MT_ERR_INVALID_ARGUMENT, "count is %" PRId64 ", but %s has %" PRId64 " tensors",
+                    count, quoted(file->path).text, file->tensors.count);
+    TRY(device_open(device));
+    if (count < 1) return MT_OK;
+    REQUIRE(names);
+    REQUIRE(tensors);
+    for (int64_t i = 0; i < count; i++)
+        TRY(check_readable(file, &file->tensors.items[i]));
+    mt_tensor **results = calloc(count, sizeof(mt_tensor *));
+    if (!results) return fail(MT_ERR_OUT_OF_MEMORY, "out of host memory for the tensors' handles");
+
+    cursor c = {.file = file};
+    mt_status status = MT_OK;
+    for (int64_t i = 0; i < count && status == MT_OK; i++)
+        status = read_new(&c, &file->tensors.items[i], device, &results[i]);
+    for (int64_t i = 0; i < count; i++)
+        if (tensor_publish(status, results[i], &tensors[i]) == MT_OK)
+            names[i] = file->tensors.items[i].name;
+    free(results);
+    return status;
 }

@@ -237,6 +237,7 @@ FUNCTIONS: dict[str, tuple[type | None, ...]] = {
     "mt_file_metadata": (_status, _file, c_int64, _texts, _texts),
     "mt_file_read": (_status, _file, c_char_p, _device, _new),
     "mt_file_read_into": (_status, _file, c_char_p, _tensor),
+    "mt_file_read_all": (_status, _file, _device, c_int64, _texts, _tensors),
     "mt_save_safetensors": (_status, c_char_p, c_int64, _texts, _tensors, c_int64, _texts, _texts),
     "mt_save_npy": (_status, c_char_p, _tensor),
     "mt_format": (_status, _tensor, c_char_p, c_size_t, POINTER(c_size_t)),

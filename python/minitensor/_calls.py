@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ctypes import addressof
+from ctypes import addressof, c_void_p
 
 from . import _abi, _arguments, _capsules, _conversion, _dtypes
 from ._errors import ArgumentError, DTypeError
@@ -25,6 +25,22 @@ def make(function: Any, *arguments: object) -> Tensor:
     if status := function(*arguments, handle):
         raise failure(status)
     return result
+
+
+def make_many(function: Any, count: int, *arguments: object) -> list[Tensor]:
+    """The same, for a last argument that receives an array of them."""
+    results = [object.__new__(Tensor) for _ in range(count)]
+    for result in results:
+        result._as_parameter_ = handle = _capsules.Handle()
+        handle.owner = _capsules.new(addressof(handle), None, _capsules.destructor)
+    handles = (c_void_p * count)()
+    try:
+        if status := function(*arguments, handles):
+            raise failure(status)
+    finally:  # an interrupt during the call is raised as it returns
+        for result, value in zip(results, handles[:], strict=True):
+            result._as_parameter_.value = value
+    return results
 
 
 def run(function: Any, out: Tensor | None, *arguments: object) -> Tensor:

@@ -35,7 +35,10 @@ def _encode(what: str, text: object) -> bytes:
 
 
 def _decode(text: Any) -> str:
-    return str(text.replace(_ENCODED_NUL, b"\0"), "utf-8", "replace")
+    try:
+        return str(text, "utf-8")
+    except UnicodeDecodeError:
+        return str(text.replace(_ENCODED_NUL, b"\0"), "utf-8", "replace")
 
 
 def _encode_path(path: Path) -> bytes:
@@ -57,6 +60,13 @@ class _Handle(c_void_p):
         close(self)
 
 
+def _open(path: Path) -> tuple[_Handle, _abi.FileInfo]:
+    handle, info = _Handle(), _abi.FileInfo()
+    check(c.mt_file_open(_encode_path(path), handle))
+    check(c.mt_file_inspect(handle, info, sizeof(info)))
+    return handle, info
+
+
 class TensorFile(Mapping[str, "Tensor"]):
     """An open file, from `open_file`: a read-only mapping that reads a tensor at each look-up.
 
@@ -66,11 +76,9 @@ class TensorFile(Mapping[str, "Tensor"]):
 
     def __init__(self, path: Path, device: str | None = None) -> None:
         self._device = _devices.resolve(device)
-        encoded, handle, info = _encode_path(path), _Handle(), _abi.FileInfo()
-        check(c.mt_file_open(encoded, handle))
-        check(c.mt_file_inspect(handle, info, sizeof(info)))
+        handle, info = _open(path)
         self._handle: _Handle | None = handle
-        self._path = os.fsdecode(encoded)
+        self._path = os.fsdecode(path)
         self.format = "npy" if info.format == _abi.FILE_NPY else "safetensors"
 
         self.metadata: dict[str, str] = {}
@@ -152,13 +160,17 @@ def load(path: Path, device: str | None = None) -> Any:
 
     The contents tell the format. If a tensor has a dtype that we lack, `open_file` reads the rest.
     """
-    with TensorFile(path, device) as file:
-        if file.format == "npy":
-            return file[""]
-        try:
-            return {name: file.read(name) for name in file}
-        except (DTypeError, ShapeError) as error:
-            raise type(error)(f"{error}; open_file reads the other tensors") from None
+    number = _devices.resolve(device)
+    handle, info = _open(path)
+    if info.format == _abi.FILE_NPY:
+        return _calls.make(c.mt_file_read, handle, None, number)
+    count = info.tensors
+    names = (c_char_p * count)()
+    try:
+        tensors = _calls.make_many(c.mt_file_read_all, count, handle, number, count, names)
+    except (DTypeError, ShapeError) as error:
+        raise type(error)(f"{error}; open_file reads the other tensors") from None
+    return dict(zip(map(_decode, names[:]), tensors, strict=True))
 
 
 def _texts(what: str, texts: list[Any]) -> CArray[c_char_p]:

@@ -72,6 +72,20 @@ static size_t try_tensor(const mt_file *file, const char *path, int64_t index, c
     return size;
 }
 
+static void try_all_at_once(const mt_file *file, int64_t count) {
+    enum { MOST = 64 };
+    const char *names[MOST];
+    mt_tensor *tensors[MOST], *alone;
+    if (count > MOST || mt_file_read_all(file, MT_CPU, count, names, tensors) != MT_OK) return;
+    for (int64_t i = 0; i < count; i++) {
+        OK(mt_file_read(file, names[i], MT_CPU, &alone));
+        size_t size = mt_tensor_size(alone) * mt_dtype_size(mt_tensor_dtype(alone));
+        CHECK(size == 0 || memcmp(mt_tensor_data(tensors[i]), mt_tensor_data(alone), size) == 0);
+        mt_release(alone);
+        mt_release(tensors[i]);
+    }
+}
+
 static void try_contents(const mt_file *file, const char *path, const uint8_t *input, size_t size) {
     mt_file_info info;
     OK(mt_file_inspect(file, &info, sizeof info));
@@ -87,6 +101,7 @@ static void try_contents(const mt_file *file, const char *path, const uint8_t *i
     for (int64_t i = 0; i < info.tensors; i++)
         total += try_tensor(file, path, i, input, size);
     CHECK(total <= size);
+    try_all_at_once(file, info.tensors);
 }
 
 void try_file(const void *prefix, size_t prefix_size, const uint8_t *input, size_t size) {

@@ -142,7 +142,7 @@ static mt_status time_and_ask(double *result) {
 static mt_status read_only_tensor(const char *path, mt_tensor **out) {
     mt_file *file;
     TRY(mt_file_open(path, &file));
-    mt_status status = mt_file_read(file, NULL, device, out);
+    mt_status status = mt_file_read_all(file, device, 1, &(const char *){NULL}, out);
     mt_file_close(file);
     return status;
 }
