@@ -15,7 +15,7 @@ import torch
 
 import minitensor as mt
 
-from . import cases, convolution, networks
+from . import cases, convolution, files, networks
 from .cases import Arena, Product
 from .convolution import Convolution
 from .method import OURS, launch, race
@@ -137,6 +137,8 @@ def run(
         run_convolutions(report)
     if "networks" in suites:
         networks.run_on_cpu(report, build)
+    if "files" in suites:
+        files.run(report)
     if "overhead" in suites:
         run_overhead(report, build, probe)
     return report.verdict()
