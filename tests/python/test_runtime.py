@@ -207,12 +207,15 @@ def test_everything_public_is_listed_and_in_the_manual():
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/python.md", "docs/convolution.md", "docs/layers.md", "docs/devices.md"],
+    [
+        "README.md",
+        *(f"docs/{n}.md" for n in ("python", "convolution", "layers", "devices", "files")),
+    ],
 )
-def test_the_manuals_examples_run(python, page):
+def test_the_manuals_examples_run(python, page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
     assert blocks
-    python("".join(blocks), MINITENSOR_LIBCUDA="/no/such/driver")
+    python("".join(blocks), cwd=tmp_path, MINITENSOR_LIBCUDA="/no/such/driver")
 
 
 def test_the_raw_ctypes_example(python, device):
