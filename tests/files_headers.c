@@ -21,6 +21,7 @@ typedef struct {
 static void check_refused(const char *words) {
     mt_file *file = NULL;
     int descriptors = count_entries("/proc/self/fd");
+    OK(mt_set_num_threads(1)); /* a new worker would look like a leak */
     OK(mt_device_check(MT_CPU));
     host_watch(0);
     REFUSED(mt_file_open("file", &file), MT_ERR_IO, words);
