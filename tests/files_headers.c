@@ -193,7 +193,8 @@ TEST(ONCE, headers_have_limits) {
     write_bytes(BYTES("\x93NUMPY\2\0\1\0\x10\0{}"));
     check_refused("the limit is 1048576");
     write_bytes(BYTES("\x00\xe1\xf5\x05\0\0\0\0{}"));
-    check_refused("is truncated");
+    host_watch(0);
+    REFUSED(mt_file_open("file", &(mt_file *){NULL}), MT_ERR_IO, "is truncated");
     EQUAL(host_requests(), 1); /* for the handle, and none for the header */
 }
 
