@@ -31,8 +31,39 @@ TEST(EVERY_ISA, large_convolutions) {
         check_convolution(large_cases[i], (conv_manner){MT_FLOAT32, MT_LAYOUT_NCHW, .bias = true});
         check_convolution(large_cases[i],
                           (conv_manner){i % 3 ? MT_FLOAT32 : MT_FLOAT64, MT_LAYOUT_NHWC,
-                                        .bias = true, .relu = true, .prepared = i % 4 == 0});
+                                        .bias = true, .relu = true,
+                                        .prepared = i % 4 ? UNPREPARED : FOR_ANY_INPUT,
+                                        .residual = i % 4});
     }
+}
+
+/* Prepared for few pixels, a large filter is transformed part by part on each call. */
+TEST(EVERY_ISA, filters_that_keep_their_taps) {
+    const conv_case cases[] = {{1, 150, 70, SIZES(7, 6), SIZES(3, 3), SAME},
+                               {2, 120, 100, SIZES(2, 4, 5), SIZES(2, 3, 3), .groups = 2, SAME}};
+    conv_method_wanted = CONV_WINOGRAD;
+    for (int i = 0; i < 4; i++)
+        check_convolution(cases[i / 2], (conv_manner){i == 1   ? MT_FLOAT16
+                                                      : i == 2 ? MT_FLOAT64
+                                                               : MT_FLOAT32,
+                                                      i % 2, .bias = true, .relu = true,
+                                                      .prepared = FOR_ITS_INPUT, .residual = i});
+
+    const conv_case larger = {1, 150, 70, SIZES(30, 41), SIZES(3, 3), SAME};
+    const mt_conv_options options = conv_options_of(larger, (conv_manner){0});
+    mt_tensor *x = filled(MT_FLOAT32, conv_x_shape(larger, 0), 1),
+              *w = filled(MT_FLOAT32, conv_filter_shape(larger, 0), 1);
+    mt_prepared *prepared;
+    uint64_t before = memory_of(MT_CPU).in_use;
+    OK(mt_conv_prepare(w, conv_x_shape(cases[0], 0).sizes, &options, &prepared));
+    CHECK(memory_of(MT_CPU).in_use - before < 2.2 * sizeof(float) * mt_tensor_size(w));
+    const mt_tensor *y = MADE(mt_conv_prepared, x, prepared, NULL);
+    const double *got = values_of(y);
+    for (int64_t i = 0; i < mt_tensor_size(y); i++) {
+        int64_t row = i / 41 % 30, column = i % 41;
+        NEAR(got[i], 150.0 * (row % 29 ? 3 : 2) * (column % 40 ? 3 : 2), 0.05);
+    }
+    mt_prepared_release(prepared);
 }
 
 static conv_case make_depthwise(conv_case c) {

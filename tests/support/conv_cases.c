@@ -97,7 +97,7 @@ conv_manner random_conv_manner(void) {
     m.result = random_layout();
     m.bias = random_in(0, 1);
     m.relu = random_in(0, 1);
-    m.prepared = random_in(0, 2) == 0;
+    m.prepared = random_in(0, 2) ? UNPREPARED : random_in(FOR_ANY_INPUT, FOR_ITS_INPUT);
     m.residual = random_in(0, 1) ? NO_RESIDUAL : random_in(RESIDUAL_APART, RESIDUAL_ANYHOW);
     return m;
 }

@@ -199,7 +199,7 @@ static void check_fused(bool transposed, const mt_conv_options *options, conv_ma
     if (m.prepared) {
         mt_prepared *prepared;
         OK((transposed ? mt_conv_transpose_prepare : mt_conv_prepare)(
-            filter, random_in(0, 1) ? from->s.sizes : NULL, options, &prepared));
+            filter, m.prepared == FOR_ITS_INPUT ? from->s.sizes : NULL, options, &prepared));
         OK(residual.tensor ? mt_conv_residual_prepared_into(x, prepared, bias.tensor,
                                                             residual.tensor, result.tensor)
                            : mt_conv_prepared_into(x, prepared, bias.tensor, result.tensor));

@@ -30,7 +30,8 @@ typedef struct {
     mt_layout axes;
     mt_precision precision;
     layout x, filter, result; /* those of `x` and `result` also go for their gradients */
-    bool bias, relu, prepared;
+    bool bias, relu;
+    enum { UNPREPARED, FOR_ANY_INPUT, FOR_ITS_INPUT } prepared;
     enum { NO_RESIDUAL, RESIDUAL_APART, RESIDUAL_IN_PLACE, RESIDUAL_ANYHOW } residual;
 } conv_manner;
 

@@ -27,21 +27,31 @@ filter_layout filter_layout_of(const conv_plan *plan) {
     return filter_part_layout(plan, taps * plan->in_channels, plan->out_channels);
 }
 
-int64_t filter_bytes(const conv_plan *plan) {
+/* Of what pack_filter writes. If the format keeps its taps, that is one point with nine times the
+ * depth: the taps of each channel in turn. */
+static filter_layout stored_layout_of(const conv_plan *plan) {
     filter_layout f = filter_layout_of(plan);
+    if (!plan->format.keeps_taps) return f;
+    return (filter_layout){
+        1, f.panels, 9 * f.depth, f.width, 9 * f.panels * f.panel_stride, 9 * f.panel_stride};
+}
+
+int64_t filter_bytes(const conv_plan *plan) {
+    filter_layout f = stored_layout_of(plan);
     return round_up(panel_offset(&f, plan->groups, 0, 0) * plan->real_size, CACHE_LINE);
 }
 
-/* Some input channels, and the taps from an axis on. */
-static walk walk_of_depth(const conv_plan *plan, int32_t first_axis, int64_t channels,
-                          bool taps_inside) {
-    const walk_axis across = {channels, {plan->w.channel}};
+/* The taps from an axis on, and some input channels, which come just outside axis `inner`. */
+static walk walk_of_depth(const conv_plan *plan, int32_t first_axis, int32_t inner,
+                          int64_t channels) {
     walk depth;
     walk_start(&depth);
-    if (taps_inside) walk_append(&depth, across);
-    for (int32_t axis = first_axis; axis < AXES; axis++)
-        walk_append(&depth, (walk_axis){plan->axes[axis].taps, {plan->w.spatial[axis - DEPTH]}});
-    if (!taps_inside) walk_append(&depth, across);
+    for (int32_t axis = first_axis; axis <= AXES; axis++) {
+        if (axis == inner) walk_append(&depth, (walk_axis){channels, {plan->w.channel}});
+        if (axis < AXES)
+            walk_append(&depth,
+                        (walk_axis){plan->axes[axis].taps, {plan->w.spatial[axis - DEPTH]}});
+    }
     return depth;
 }
 
@@ -69,6 +79,28 @@ static void pack_columns(const conv_plan *plan, const walk *all, char *out, cons
                          in + walk_locate(all, k).of[0] * plan->size, run.strides[0], run.size);
 }
 
+/* `tap` and `channel` are the strides of rows of `width`. */
+static void transform_taps(const conv_plan *plan, char *out, int64_t point, const char *taps,
+                           int64_t tap, int64_t channel, int64_t channels, int64_t width) {
+    tap *= plan->flipped ? -width : width;
+    plan->format.kernels->winograd[WINOGRAD_FROM_FILTER](&(winograd_line){
+        .in = {reals_on(plan, taps, plan->flipped ? -8 * tap : 0), channel * width, 3 * tap, tap},
+        .out = {out, width, WINOGRAD_SIDE * point, point},
+        .tiles = channels,
+        .channels = width});
+}
+
+const char *transform_kept_part(const conv_plan *plan, const filter_layout *f, char *out,
+                                const char *kept, int64_t group, range depth, range columns) {
+    const filter_layout stored = stored_layout_of(plan);
+    const int64_t width = whole_vectors(plan, columns.count);
+    const char *taps = reals_on(plan, kept,
+                                panel_offset(&stored, group, 0, columns.first / f->width) +
+                                    9 * depth.first * width);
+    transform_taps(plan, out, f->point_stride, taps, 1, 9, depth.count, width);
+    return reals_on(plan, taps, 9 * depth.count * width);
+}
+
 /* The depth runs over the filter's 3×3 planes, and within each over the input channels. */
 static void transform_panel(const conv_plan *plan, range depth, char *out, const char *in,
                             int64_t columns, int64_t point) {
@@ -78,23 +110,24 @@ static void transform_panel(const conv_plan *plan, range depth, char *out, const
         int64_t plane = (depth.first + k) / plan->in_channels,
                 channel = (depth.first + k) % plan->in_channels;
         channels = minimum(CHANNELS_AT_ONCE, minimum(depth.count - k, plan->in_channels - channel));
-        const walk all = walk_of_depth(plan, HEIGHT, channels, plan->has_dense_taps);
+        const walk all =
+            walk_of_depth(plan, HEIGHT, plan->has_dense_taps ? HEIGHT : AXES, channels);
         pack_panels(plan, &all, (range){0, all.size}, taps,
                     in + (plane * plan->w.spatial[0] + channel * plan->w.channel) * plan->size,
                     columns, width, 0);
-        int64_t tap = (plan->has_dense_taps ? 1 : channels) * (plan->flipped ? -width : width);
-        plan->format.kernels->winograd[WINOGRAD_FROM_FILTER](&(winograd_line){
-            .in = {reals_on(plan, taps, plan->flipped ? -8 * tap : 0),
-                   plan->has_dense_taps ? 9 * width : width, 3 * tap, tap},
-            .out = {reals_on(plan, out, k * width), width, WINOGRAD_SIDE * point, point},
-            .tiles = channels,
-            .channels = width});
+        transform_taps(plan, reals_on(plan, out, k * width), point, taps,
+                       plan->has_dense_taps ? 1 : channels, plan->has_dense_taps ? 9 : 1, channels,
+                       width);
     }
 }
 
 void pack_filter_part(const conv_plan *plan, const filter_layout *f, char *out, int64_t group,
                       range depth, range columns) {
-    const walk all = walk_of_depth(plan, DEPTH, plan->in_channels, plan->format.taps_inside);
+    const walk all = walk_of_depth(plan, DEPTH,
+                                   plan->format.keeps_taps    ? HEIGHT
+                                   : plan->format.taps_inside ? DEPTH
+                                                              : AXES,
+                                   plan->in_channels);
     for (int64_t j = 0, count; j < columns.count; j += count) {
         char *to = reals_on(plan, out, j / f->width * f->panel_stride);
         const char *from =
@@ -102,7 +135,7 @@ void pack_filter_part(const conv_plan *plan, const filter_layout *f, char *out, 
             (group * plan->w_group + (columns.first + j) * plan->w.outer) * plan->size;
         int64_t left = columns.count - j;
         count = minimum(left, f->width);
-        if (uses(plan, CONV_WINOGRAD)) {
+        if (f->points > 1) {
             transform_panel(plan, depth, to, from, count, f->point_stride);
         } else if (uses(plan, CONV_DOTS)) {
             pack_columns(plan, &all, to, from, count);
@@ -137,7 +170,7 @@ static void pack_units(const void *context, int64_t begin, int64_t end, int32_t 
 }
 
 void pack_filter(const conv_plan *plan, char *out) {
-    filter_packing p = {plan, filter_layout_of(plan), out};
+    filter_packing p = {plan, stored_layout_of(plan), out};
     parallel_for(cpu_threads_for(filter_bytes(plan) / plan->real_size, ELEMENTS_PER_THREAD),
                  plan->groups * p.layout.panels, 16, pack_units, &p);
 }

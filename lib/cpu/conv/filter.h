@@ -30,4 +30,8 @@ void pack_filter(const conv_plan *plan, char *out);
 void pack_filter_part(const conv_plan *plan, const filter_layout *f, char *out, int64_t group,
                       range depth, range columns);
 
+/* The same for one panel, from the taps that pack_filter kept. It gives the taps that follow. */
+const char *transform_kept_part(const conv_plan *plan, const filter_layout *f, char *out,
+                                const char *kept, int64_t group, range depth, range columns);
+
 #endif

@@ -5,6 +5,7 @@ enum {
     DEEP = 1152,
     MOST_COLUMNS = 256,
     MOST_STAGED = 4 << 20, /* bytes of x under a box */
+    KEPT_PART = 16 << 10,  /* bytes of each point of a panel that is transformed from kept taps */
     LARGE_FILTER = 256 << 10,
     HUGE_FILTER = 8 << 20,
     TILE_PIXELS = WINOGRAD_TILE * WINOGRAD_TILE
@@ -23,11 +24,16 @@ static int64_t divide_filter(const conv_plan *plan, bool is_packed, forward_layo
     int64_t bytes = group_bytes(plan, l);
     bool has_few_rows = by_points ? tile_count(plan) <= (bytes > HUGE_FILTER ? 256 : 40)
                                   : uses(plan, CONV_GEMM) && plan->pixels <= 128;
-    l->packs_late = !is_packed && !l->skips_padding && bytes > LARGE_FILTER && has_few_rows;
+    l->packs_late = plan->format.keeps_taps ||
+                    (!is_packed && !l->skips_padding && bytes > LARGE_FILTER && has_few_rows);
     /* A part fits the cache, and is long in the direction in which the filter lies. */
     if (l->packs_late) {
         depth = by_points ? 128 : plan->w.outer == 1 ? 256 : DEEP;
         columns = by_points ? 16 : plan->w.outer == 1 ? MOST_COLUMNS : 32;
+    }
+    if (plan->format.keeps_taps) {
+        columns = l->filter.width;
+        depth = minimum(depth, KEPT_PART / (columns * plan->real_size));
     }
     l->depth = even_piece(l->filter.depth, depth, 16);
     if (!uses(plan, CONV_DOTS)) return columns;
@@ -76,6 +82,7 @@ static void divide_pixels(const conv_plan *plan, int64_t channels, int64_t colum
     }
     if (uses(plan, CONV_DEPTHWISE) && l->reads_x) cache /= 2; /* the next box is on its way there */
     if (l->packs_late) least = uses(plan, CONV_WINOGRAD) ? 64 : plan->pixels;
+    if (plan->format.keeps_taps) least = 32; /* they are quicker to transform than a filter */
     /* Skipping padding cuts a small image into blocks that need several samples for their rows. */
     int64_t in_sample = plan->pixels / plan->axes[BATCH].out;
     if (l->skips_padding && in_sample <= 128) least = maximum(least, 8 * in_sample);

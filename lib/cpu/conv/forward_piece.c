@@ -22,6 +22,23 @@ static void multiply_panels(const pass *p, const piece *e, gathering g, const fi
     }
 }
 
+/* Every point of a panel that was just transformed. They share out fetching the next part's taps.
+ */
+static void multiply_kept_panel(const pass *p, gathering g, const char *panel, const char *next,
+                                bool adds, int64_t a_point, int64_t c_point) {
+    const conv_plan *plan = p->plan;
+    const int64_t share = 9 * g.depth * g.columns / WINOGRAD_POINTS;
+    for (int64_t point = 0; point < WINOGRAD_POINTS; point++) {
+        g.b = reals_on(plan, panel, point * p->layout.part.point_stride);
+        g.addend = adds ? g.c : NULL;
+        g.ahead = reals_on(plan, next, point * share);
+        g.ahead_end = reals_on(plan, g.ahead, share);
+        plan->format.kernels->gather(&g);
+        g.a = reals_on(plan, g.a, a_point);
+        g.c = reals_on(plan, g.c, c_point);
+    }
+}
+
 /* Multiplies by some of the depth, and the piece's columns, of a group's filter. `g` has the rest.
  */
 static void multiply(const pass *p, const piece *e, gathering g, int64_t group, range depth,
@@ -41,6 +58,12 @@ static void multiply(const pass *p, const piece *e, gathering g, int64_t group, 
         t.depth = minimum(l->depth, end - k);
         t.bias = k == depth.first ? g.bias : NULL;
         t.relu = g.relu && k + t.depth == end;
+        if (plan->format.keeps_taps) {
+            const char *next = transform_kept_part(plan, f, panels, p->packed, group,
+                                                   (range){k, t.depth}, e->columns);
+            multiply_kept_panel(p, t, panels, next, k > 0, a_point, c_point);
+            continue;
+        }
         if (l->packs_late)
             pack_filter_part(plan, f, panels, group, (range){k, t.depth}, e->columns);
         for (int64_t point = 0; point < f->points; point++) {

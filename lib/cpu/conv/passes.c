@@ -64,14 +64,14 @@ static conv_job phase_of(const conv_job *job, int64_t index) {
     return phase;
 }
 
-static void plan_phase(const conv_job *job, int64_t index, const conv_format *format,
+static void plan_phase(const conv_job *job, int64_t index, const conv_format *format, bool prepares,
                        conv_plan *plan) {
     if (job->pass != CONV_DATA_GRADIENT) {
-        conv_make_plan(job, false, format, plan);
+        conv_make_plan(job, false, format, prepares, plan);
         return;
     }
     conv_job phase = phase_of(job, index);
-    conv_make_plan(&phase, true, format, plan);
+    conv_make_plan(&phase, true, format, prepares, plan);
 }
 
 /* Gives every output the value of a sum of nothing. */
@@ -113,7 +113,7 @@ static mt_status run_phases(const conv_job *job) {
     const packed_header *header = job->packed;
     for (int64_t index = 0, count = phase_count(job); index < count; index++) {
         conv_plan plan;
-        plan_phase(job, index, header ? &header->format : NULL, &plan);
+        plan_phase(job, index, header ? &header->format : NULL, false, &plan);
         const char *packed = header ? (const char *)(header + 1) : NULL;
         if (header) header = (const packed_header *)(packed + filter_bytes(&plan));
         if (plan.pixels == 0) continue;
@@ -184,14 +184,14 @@ mt_status cpu_pack_filter(const conv_job *job, block **packed) {
     int64_t bytes = 0, count = phase_count(job);
     conv_plan plan;
     for (int64_t index = 0; index < count; index++) {
-        plan_phase(job, index, NULL, &plan);
+        plan_phase(job, index, NULL, true, &plan);
         bytes += (int64_t)sizeof(packed_header) + filter_bytes(&plan);
     }
     if (count == 1 && conv_suits_matmul(&plan, job)) return MT_OK; /* which takes it as it is */
     TRY(allocator_take(MT_CPU, bytes, packed));
     packed_header *header = (packed_header *)(*packed)->data;
     for (int64_t index = 0; index < count; index++) {
-        plan_phase(job, index, NULL, &plan);
+        plan_phase(job, index, NULL, true, &plan);
         header->format = plan.format;
         pack_filter(&plan, (char *)(header + 1));
         header = (packed_header *)((char *)(header + 1) + filter_bytes(&plan));

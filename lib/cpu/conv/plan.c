@@ -92,16 +92,24 @@ static bool suits_winograd(const conv_plan *p, mt_precision precision) {
            planes * p->in_channels <= MOST_WINOGRAD_DEPTH;
 }
 
-static double winograd_cost(const conv_plan *p) {
-    enum { FROM_INPUT = 130, TO_OUTPUT = 110, FROM_FILTER = 150 };
+/* Transformed, a filter is four times the size. With few tiles, transforming it on each call takes
+ * little longer than reading that much from memory. */
+static bool should_keep_taps(const conv_plan *p) {
+    enum { FEW_TILES = 64, CACHED = 1 << 18 };
+    return tile_count(p) <= FEW_TILES &&
+           p->taps * p->in_channels * p->out_channels * p->real_size > CACHED;
+}
+
+static double winograd_cost(const conv_plan *p, bool prepares) {
+    enum { FROM_INPUT = 130, TO_OUTPUT = 110, FROM_FILTER = 150, FROM_TAPS = 90 };
     int64_t depth = p->taps / 9 * p->in_channels, tiles = tile_count(p);
     double outs = vectors_in(p, p->out_channels);
     return (double)maximum(tiles, 4) * (WINOGRAD_POINTS * row_cost(p, depth) +
                                         FROM_INPUT * vectors_in(p, depth) + TO_OUTPUT * outs) +
-           FROM_FILTER * (double)depth * outs;
+           (prepares ? FROM_TAPS : FROM_FILTER) * (double)depth * outs;
 }
 
-static conv_method choose_method(const conv_plan *p, const conv_job *job) {
+static conv_method choose_method(const conv_plan *p, const conv_job *job, bool prepares) {
     bool is_forward = job->pass != CONV_FILTER_GRADIENT,
          has_winograd = suits_winograd(p, job->precision);
 
@@ -112,7 +120,7 @@ static conv_method choose_method(const conv_plan *p, const conv_job *job) {
     double gemm = gemm_cost(p) * (is_forward ? fmin(cost_of_skipping(p), 1) : 1),
            dots = is_forward ? dots_cost(p) : gemm;
     /* Winograd's method must be well worth its larger errors. */
-    if (has_winograd && 1.1 * winograd_cost(p) < fmin(gemm, dots)) return CONV_WINOGRAD;
+    if (has_winograd && 1.1 * winograd_cost(p, prepares) < fmin(gemm, dots)) return CONV_WINOGRAD;
     return dots < gemm ? CONV_DOTS : CONV_GEMM;
 }
 
@@ -127,7 +135,8 @@ bool conv_is_much_padding(const conv_plan *plan) {
     return cost_of_skipping(plan) < 1;
 }
 
-void conv_make_plan(const conv_job *job, bool flipped, const conv_format *format, conv_plan *plan) {
+void conv_make_plan(const conv_job *job, bool flipped, const conv_format *format, bool prepares,
+                    conv_plan *plan) {
     mt_dtype real = dtype_accumulator(job->dtype);
     *plan = (conv_plan){
         .format = {.kernels = cpu_kernels_for(real)},
@@ -152,9 +161,11 @@ void conv_make_plan(const conv_job *job, bool flipped, const conv_format *format
     if (format) {
         plan->format = *format;
     } else {
-        plan->format.method = choose_method(plan, job);
+        plan->format.method = choose_method(plan, job, prepares);
+        plan->format.keeps_taps = prepares && uses(plan, CONV_WINOGRAD) && should_keep_taps(plan);
+        /* That order is the quicker to pack, and the other the quicker to multiply. */
         plan->format.taps_inside = job->pass != CONV_FILTER_GRADIENT && uses(plan, CONV_GEMM) &&
-                                   plan->has_dense_taps && !conv_is_much_padding(plan);
+                                   plan->has_dense_taps && !prepares && !conv_is_much_padding(plan);
     }
     if (uses(plan, CONV_DEPTHWISE)) {
         plan->out_channels = plan->groups;

@@ -22,6 +22,7 @@ typedef struct {
     const real_kernels *kernels;
     conv_method method;
     bool taps_inside; /* sums go by channel and then by tap, not the other way round */
+    bool keeps_taps;  /* Winograd's transform of the filter is left to each call */
 } conv_format;
 
 typedef struct {
@@ -43,8 +44,10 @@ typedef struct {
     int32_t threads;
 } conv_plan;
 
-/* `format` is a prepared filter's, or NULL to choose one. */
-void conv_make_plan(const conv_job *job, bool flipped, const conv_format *format, conv_plan *plan);
+/* `format` is a prepared filter's, or NULL to choose one: for this call, or if `prepares`, for
+ * many. */
+void conv_make_plan(const conv_job *job, bool flipped, const conv_format *format, bool prepares,
+                    conv_plan *plan);
 
 /* Whether so many taps meet only padding that GEMM should skip them: as with a large dilation, or
  * the data gradient of a kernel that is larger than its result. */

@@ -24,8 +24,8 @@ mt_status cpu_pool(mt_device device, const pool_job *job) {
         as_conv.batch = 1;
     }
     conv_plan plan;
-    const conv_format format = {cpu_kernels_for(job->dtype), CONV_DEPTHWISE, false};
-    conv_make_plan(&as_conv, false, &format, &plan);
+    const conv_format format = {cpu_kernels_for(job->dtype), .method = CONV_DEPTHWISE};
+    conv_make_plan(&as_conv, false, &format, false, &plan);
     plan.pooling = job;
     PROFILE_ALGORITHM("the pooling kernel");
     return conv_forward(&plan, NULL, &as_conv);
