@@ -62,6 +62,17 @@ TEST(ONCE, the_host_gives_no_more_than_it_has) {
             "the machine and the cgroup allow only");
 }
 
+/* Or each layer of a network would leave a block of its own size in the cache. */
+TEST(ONCE, scratch_borrows_a_larger_block) {
+    mt_tensor *x = filled(MT_FLOAT32, SHAPE(1, 8, 20, 20), 1),
+              *w = filled(MT_FLOAT32, SHAPE(8, 8, 3, 3), 1),
+              *y = empty(MT_FLOAT32, SHAPE(1, 8, 18, 18)), *idle;
+    OK(mt_empty(MT_CPU, MT_UINT8, 1, (int64_t[]){3 * MIB}, &idle));
+    mt_release(idle);
+    OK(mt_conv_into(x, w, NULL, NULL, y));
+    EQUAL(memory_of(MT_CPU).cached, 3 * MIB);
+}
+
 TEST(ONCE, the_cache_stays_within_its_bound) {
     uint64_t bound = memory_of(MT_CPU).cache_limit;
     for (int i = 0; i < 10000; i++) {

@@ -18,7 +18,7 @@ static void expose(const block *b, size_t size) {
     ASAN_UNPOISON_MEMORY_REGION(b->data, size);
 }
 #else
-#define expose(b, size) ((void)0)
+#define expose(b, size) ((void)(size))
 #endif
 
 /* Eight classes to each power of two, so a reused block is at most an eighth too large. Larger
@@ -179,14 +179,9 @@ OUT_OF_LINE static mt_status take_new(mt_device device, size_t size, block **out
     return MT_OK;
 }
 
-mt_status allocator_take(mt_device device, size_t size, block **out) {
-    cache *c = &caches[device];
-    const list *candidates = &c->by_class[class_of(size)];
-    lock(LOCK_ALLOCATOR);
-    block *b = candidates->newest;
-    while (b && b->size < size)
-        b = b->links[BY_CLASS].older;
-    if (!b) return take_new(device, size, out);
+/* Called with the lock held, and returns without it. */
+INLINE mt_status take_cached(block *b, size_t size, block **out) {
+    cache *c = &caches[b->device];
     uncache(c, b);
     c->stats.in_use += b->size;
     c->stats.cache_hits++;
@@ -195,6 +190,25 @@ mt_status allocator_take(mt_device device, size_t size, block **out) {
     expose(b, size);
     *out = b;
     return MT_OK;
+}
+
+mt_status allocator_take(mt_device device, size_t size, block **out) {
+    const list *candidates = &caches[device].by_class[class_of(size)];
+    lock(LOCK_ALLOCATOR);
+    block *b = candidates->newest;
+    while (b && b->size < size)
+        b = b->links[BY_CLASS].older;
+    return b ? take_cached(b, size, out) : take_new(device, size, out);
+}
+
+mt_status allocator_borrow(mt_device device, size_t size, block **out) {
+    enum { MOST_SEEN = 32, LARGEST = 4 << 20 };
+    lock(LOCK_ALLOCATOR);
+    block *b = caches[device].by_age.newest;
+    for (int seen = 0; b && seen < MOST_SEEN; seen++, b = b->links[BY_AGE].older)
+        if (b->size >= size && b->size <= LARGEST) return take_cached(b, size, out);
+    unlock(LOCK_ALLOCATOR);
+    return allocator_take(device, size, out);
 }
 
 void allocator_give(block *b) {

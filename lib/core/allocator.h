@@ -27,6 +27,11 @@ mt_status allocator_check_capacity(mt_device device, size_t size);
 /* `size` is above 0. The device is open. */
 mt_status allocator_take(mt_device device, size_t size, block **out);
 
+/* The same, for a block that is given back before another is taken. Any recent one that is large
+ * enough will do, so a network's layers do not each leave scratch of their own size in the cache.
+ */
+mt_status allocator_borrow(mt_device device, size_t size, block **out);
+
 /* NULL is fine. A GPU block may still have work queued on it: its next user queues behind that. */
 void allocator_give(block *b);
 

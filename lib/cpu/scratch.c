@@ -5,7 +5,7 @@ mt_status cpu_take_scratch(int64_t shared, int64_t each, int32_t *threads, block
     for (; *threads > 1; *threads /= 2) {
         error_message ignored;
         DIVERT_ERRORS(&ignored);
-        if (allocator_take(MT_CPU, shared + *threads * each, scratch) == MT_OK) return MT_OK;
+        if (allocator_borrow(MT_CPU, shared + *threads * each, scratch) == MT_OK) return MT_OK;
     }
-    return allocator_take(MT_CPU, shared + each, scratch);
+    return allocator_borrow(MT_CPU, shared + each, scratch);
 }
