@@ -94,14 +94,21 @@ def run_file(report: Report, name: str, path: Path) -> None:
     report.at_least(title, ratio, 1.0)
 
     # By default it maps the file for PyTorch, and reads nothing until a value is used.
-    title = f"load {name}, beside mmap"
-    report.not_judged(title, measure(title, {OURS: ours, "PyTorch": theirs}), "it only maps")
-    title = f"load and sum {name}, beside mmap"
-    sums: dict[str, Call] = {
-        OURS: lambda: [mt.sum(t) for t in ours().values()],
-        "PyTorch": lambda: [torch.sum(t) for t in theirs().values()],
-    }
-    report.at_least(title, measure(title, sums), 1.0)
+    mapped = partial(mt.load, path, mmap=True)
+    title = f"map {name}"
+    report.at_least(title, measure(title, {OURS: mapped, "PyTorch": theirs}), 1.0)
+
+    def sum_beside_mapping(title: str, load: Any) -> float:
+        sums: dict[str, Call] = {
+            OURS: lambda: [mt.sum(t) for t in load().values()],
+            "PyTorch": lambda: [torch.sum(t) for t in theirs().values()],
+        }
+        return measure(title, sums)
+
+    title = f"map and sum {name}"
+    report.at_least(title, sum_beside_mapping(title, mapped), 1.0)
+    title = f"load and sum {name}, beside mapping"
+    report.not_judged(title, sum_beside_mapping(title, ours), "only we copy")
 
     beyond = float(subprocess.check_output([sys.executable, "-c", PEAK_PROGRAM, path]))
     report.at_most(f"peak memory beyond {name}", beyond / 1e6, 16, " MB")

@@ -431,6 +431,12 @@ typedef struct mt_file mt_file;
  * 100,000,000 bytes (in .npy, 1 MiB), and 64 levels of nesting. A file that cannot be read, is
  * damaged, or is of another kind gives MT_ERR_IO, and the message says which. */
 mt_status mt_file_open(const char *path, mt_file **out);
+
+/* The same, but a tensor that is read to the CPU is then a read-only view of the file's pages,
+ * which costs no copy and may outlive the file's handle. One that is misaligned or big-endian is
+ * copied. While a view lives, a program that rewrites the file in place changes its values, and one
+ * that truncates the file makes using it end this process with SIGBUS. mt_save_* do neither. */
+mt_status mt_file_open_mapped(const char *path, mt_file **out);
 void mt_file_close(mt_file *file); /* NULL is fine */
 
 typedef int32_t mt_file_format;

@@ -1,6 +1,5 @@
 /* Reading a file on several threads. From the page cache, the time goes into copying and into
- * faulting in the destination, and both scale. A mapping would spare the copy, but kills the
- * process if the file shrinks. */
+ * faulting in the destination, and both scale. */
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>

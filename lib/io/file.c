@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -37,8 +38,34 @@ static mt_status read_contents(mt_file *file) {
     return (file->format == MT_FILE_NPY ? npy_read_header : safetensors_read_header)(file, &start);
 }
 
-mt_status mt_file_open(const char *path, mt_file **out) {
-    ENTER();
+typedef struct {
+    void *start;
+    size_t length;
+} mapping;
+
+static void unmap(void *context) {
+    mapping *m = context;
+    if (m->start != MAP_FAILED) munmap(m->start, m->length);
+    free(m);
+}
+
+/* The pages are private and writable, so that a borrower who ignores the read-only flag harms
+ * neither the file nor the process. */
+static mt_status map_pages(mt_file *file) {
+    mapping *m = malloc(sizeof *m);
+    if (!m) return no_memory_for_header(file->path);
+    *m = (mapping){mmap(NULL, file->length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
+                        file->descriptor, 0),
+                   file->length};
+    mt_status status = m->start == MAP_FAILED
+                           ? cannot("map", file->path, errno)
+                           : mt_wrap(MT_CPU, MT_UINT8, 1, &file->length, NULL, m->start,
+                                     MT_WRAP_READ_ONLY, unmap, m, &file->pages);
+    if (status != MT_OK) unmap(m);
+    return status;
+}
+
+static mt_status open_file(const char *path, bool maps, mt_file **out) {
     REQUIRE(path);
     REQUIRE(out);
     TRY(device_open(MT_CPU));
@@ -47,6 +74,7 @@ mt_status mt_file_open(const char *path, mt_file **out) {
     if (!file) return no_memory_for_header(path);
     memcpy(file->path, path, path_size);
     mt_status status = read_contents(file);
+    if (status == MT_OK && maps) status = map_pages(file);
     if (status == MT_OK)
         *out = file;
     else
@@ -54,8 +82,19 @@ mt_status mt_file_open(const char *path, mt_file **out) {
     return status;
 }
 
+mt_status mt_file_open(const char *path, mt_file **out) {
+    ENTER();
+    return open_file(path, false, out);
+}
+
+mt_status mt_file_open_mapped(const char *path, mt_file **out) {
+    ENTER();
+    return open_file(path, true, out);
+}
+
 void mt_file_close(mt_file *file) {
     if (!file) return;
+    mt_release(file->pages);
     if (file->descriptor >= 0) close(file->descriptor);
     free(file->header);
     free(file->tensors.items);

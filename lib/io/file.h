@@ -39,6 +39,7 @@ struct mt_file {
     LIST_OF(int64_t) sizes;
     LIST_OF(metadata_item) metadata;
     const file_tensor **by_name;
+    mt_tensor *pages; /* the whole file, if it is mapped */
     char path[];
 };
 

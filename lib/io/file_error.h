@@ -2,6 +2,7 @@
 #ifndef LIB_IO_FILE_ERROR_H
 #define LIB_IO_FILE_ERROR_H
 
+#include <errno.h>
 #include <string.h>
 
 #include "lib/core/writer.h"
@@ -14,7 +15,7 @@ static inline mt_status cannot_because(const char *action, const char *path, int
                                        const char *reason) {
     error_record("cannot %s %s: %s", action, quoted(path).text, reason);
     error_set_errno(number);
-    return MT_ERR_IO;
+    return number == ENOMEM ? MT_ERR_OUT_OF_MEMORY : MT_ERR_IO;
 }
 
 /* The same in the system's words for an errno. */

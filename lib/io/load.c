@@ -98,10 +98,23 @@ static mt_status read_elements(cursor *c, const file_tensor *t, const array *out
     return stage_in_pieces(&in_order, read_piece, c);
 }
 
+static mt_status view_in_pages(const mt_file *file, const file_tensor *t, mt_tensor **out) {
+    array view;
+    TRY(array_init(&view, MT_CPU, t->type->dtype, t->ndim, file_shape(file, t)));
+    view.data = file->pages->array.data + file->data_start + t->begin;
+    if (file->is_column_major) make_column_major(&view);
+    return tensor_view(file->pages, &view, out);
+}
+
 static mt_status read_new(cursor *c, const file_tensor *t, mt_device device, mt_tensor **out) {
+    const mt_file *file = c->file;
+    bool is_aligned = (file->data_start + t->begin) % dtype_size(t->type->dtype) == 0;
+    if (file->pages && device == MT_CPU && is_aligned && !file->is_big_endian)
+        return view_in_pages(file, t, out);
     mt_tensor *result;
-    TRY(tensor_new(device, t->type->dtype, t->ndim, file_shape(c->file, t), &result));
-    if (c->file->is_column_major) make_column_major(&result->array);
+    TRY(tensor_new(device, t->type->dtype, t->ndim, file_shape(file, t), &result));
+    if (file->is_column_major) make_column_major(&result->array);
+    PROFILE_OPERAND("out", &result->array);
     return tensor_publish(read_elements(c, t, &result->array), result, out);
 }
 

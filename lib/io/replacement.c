@@ -161,6 +161,7 @@ static mt_status write_piece(const array *piece, const array *buffer, void *cont
 }
 
 mt_status replacement_write_array(replacement *r, const array *a) {
+    PROFILE_OPERAND("t", a);
     if (a->size == 0) return MT_OK;
     if (is_plain_memory(a) && a->dtype != MT_BOOL)
         return replacement_write(r, a->data, array_bytes(a));

@@ -230,6 +230,7 @@ FUNCTIONS: dict[str, tuple[type | None, ...]] = {
     "mt_from_dlpack_legacy": (_status, c_void_p, _mode, _new),
     "mt_python_capsule_destructor": (_status, POINTER(PythonApi), _new),
     "mt_file_open": (_status, c_char_p, _new),
+    "mt_file_open_mapped": (_status, c_char_p, _new),
     "mt_file_close": (None, _file),
     "mt_file_inspect": (_status, _file, POINTER(FileInfo), c_size_t),
     "mt_file_tensor": (_status, _file, c_int64, POINTER(FileEntry), c_size_t),

@@ -60,9 +60,10 @@ class _Handle(c_void_p):
         close(self)
 
 
-def _open(path: Path) -> tuple[_Handle, _abi.FileInfo]:
+def _open(path: Path, mmap: bool) -> tuple[_Handle, _abi.FileInfo]:
     handle, info = _Handle(), _abi.FileInfo()
-    check(c.mt_file_open(_encode_path(path), handle))
+    function = c.mt_file_open_mapped if _arguments.flag("mmap", mmap) else c.mt_file_open
+    check(function(_encode_path(path), handle))
     check(c.mt_file_inspect(handle, info, sizeof(info)))
     return handle, info
 
@@ -74,9 +75,9 @@ class TensorFile(Mapping[str, "Tensor"]):
     file is named "".
     """
 
-    def __init__(self, path: Path, device: str | None = None) -> None:
+    def __init__(self, path: Path, device: str | None = None, *, mmap: bool = False) -> None:
         self._device = _devices.resolve(device)
-        handle, info = _open(path)
+        handle, info = _open(path, mmap)
         self._handle: _Handle | None = handle
         self._path = os.fsdecode(path)
         self.format = "npy" if info.format == _abi.FILE_NPY else "safetensors"
@@ -150,18 +151,20 @@ class TensorFile(Mapping[str, "Tensor"]):
     __hash__ = object.__hash__
 
 
-def open_file(path: Path, device: str | None = None) -> TensorFile:
+def open_file(path: Path, device: str | None = None, *, mmap: bool = False) -> TensorFile:
     """Opens a .safetensors or .npy file, to read its metadata, or its tensors one by one."""
-    return TensorFile(path, device)
+    return TensorFile(path, device, mmap=mmap)
 
 
-def load(path: Path, device: str | None = None) -> Any:
+def load(path: Path, device: str | None = None, *, mmap: bool = False) -> Any:
     """A dict of tensors from a .safetensors file, or a tensor from a .npy file.
 
     The contents tell the format. If a tensor has a dtype that we lack, `open_file` reads the rest.
+    With `mmap`, tensors on the CPU are read-only views of the file, which nobody may then truncate
+    or rewrite in place.
     """
     number = _devices.resolve(device)
-    handle, info = _open(path)
+    handle, info = _open(path, mmap)
     if info.format == _abi.FILE_NPY:
         return _calls.make(c.mt_file_read, handle, None, number)
     count = info.tensors

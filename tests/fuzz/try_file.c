@@ -72,11 +72,14 @@ static size_t try_tensor(const mt_file *file, const char *path, int64_t index, c
     return size;
 }
 
-static void try_all_at_once(const mt_file *file, int64_t count) {
+/* And mapped, which must give the same bytes. */
+static void try_all_at_once(const mt_file *file, const char *path, int64_t count) {
     enum { MOST = 64 };
     const char *names[MOST];
     mt_tensor *tensors[MOST], *alone;
-    if (count > MOST || mt_file_read_all(file, MT_CPU, count, names, tensors) != MT_OK) return;
+    mt_file *mapped;
+    OK(mt_file_open_mapped(path, &mapped));
+    if (count > MOST || mt_file_read_all(mapped, MT_CPU, count, names, tensors) != MT_OK) count = 0;
     for (int64_t i = 0; i < count; i++) {
         OK(mt_file_read(file, names[i], MT_CPU, &alone));
         size_t size = mt_tensor_size(alone) * mt_dtype_size(mt_tensor_dtype(alone));
@@ -84,6 +87,7 @@ static void try_all_at_once(const mt_file *file, int64_t count) {
         mt_release(alone);
         mt_release(tensors[i]);
     }
+    mt_file_close(mapped);
 }
 
 static void try_contents(const mt_file *file, const char *path, const uint8_t *input, size_t size) {
@@ -101,7 +105,7 @@ static void try_contents(const mt_file *file, const char *path, const uint8_t *i
     for (int64_t i = 0; i < info.tensors; i++)
         total += try_tensor(file, path, i, input, size);
     CHECK(total <= size);
-    try_all_at_once(file, info.tensors);
+    try_all_at_once(file, path, info.tensors);
 }
 
 void try_file(const void *prefix, size_t prefix_size, const uint8_t *input, size_t size) {

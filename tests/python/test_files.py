@@ -265,3 +265,34 @@ def test_loading_takes_only_the_tensors_memory(python, path):
         print(peak() - before)
     """
     assert 30 < float(python(program, path)) < 34
+
+
+def is_mapped(path):
+    with open("/proc/self/maps") as maps:
+        return str(path) in maps.read()
+
+
+def test_mapped_tensors_are_views_that_outlive_the_file(device, path):
+    arrays = {f"{dtype} {shape}": values(shape, dtype) for dtype in DTYPES for shape in SHAPES}
+    safetensors.numpy.save_file(arrays, path)
+    loaded = mt.load(path, mmap=True)
+    assert is_mapped(path) == (device == "cpu")
+    mt.save(path, {"other": loaded["int32 (5,)"]})
+    for name, array in arrays.items():
+        assert (loaded[name].device, loaded[name].is_read_only) == (device, device == "cpu")
+        assert_same(loaded[name], array)
+    del loaded
+    assert not is_mapped(path)
+
+
+def test_what_cannot_be_viewed_is_copied(path, npy):
+    for dtype, is_view in ("<f4", True), (">f4", False):
+        array = values((2, 3), "float32").astype(dtype, order="F")
+        np.save(npy, array)
+        with mt.open_file(npy, mmap=True) as file:
+            assert file[""].is_read_only == is_view
+            assert_same(file[""], array)
+    header = json.dumps({"t": {"dtype": "I32", "shape": [1], "data_offsets": [0, 4]}}).ljust(65)
+    path.write_bytes(struct.pack("<Q65si", 65, header.encode(), -7))
+    misaligned = mt.load(path, mmap=True)["t"]
+    assert (misaligned.tolist(), misaligned.is_read_only) == ([-7], False)

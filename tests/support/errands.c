@@ -139,9 +139,9 @@ static mt_status time_and_ask(double *result) {
     return mt_item(t[0], result);
 }
 
-static mt_status read_only_tensor(const char *path, mt_tensor **out) {
+static mt_status read_only_tensor(const char *path, bool maps, mt_tensor **out) {
     mt_file *file;
-    TRY(mt_file_open(path, &file));
+    TRY((maps ? mt_file_open_mapped : mt_file_open)(path, &file));
     mt_status status = mt_file_read_all(file, device, 1, &(const char *){NULL}, out);
     mt_file_close(file);
     return status;
@@ -153,9 +153,9 @@ static mt_status pass_through(const char *path, double *result) {
     TRY(mt_full(device, MT_FLOAT32, SIZES(4 * side(), side()), 7, &t[0]));
     TRY(mt_transpose(t[0], &t[1]));
     TRY(mt_save_safetensors(path, 1, &name, &t[1], COUNT(words), words, words));
-    TRY(read_only_tensor(path, &t[2]));
+    TRY(read_only_tensor(path, true, &t[2]));
     TRY(mt_save_npy(path, t[2]));
-    TRY(read_only_tensor(path, &t[3]));
+    TRY(read_only_tensor(path, false, &t[3]));
     return mean_of(t[3], result);
 }
 
