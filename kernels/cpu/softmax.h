@@ -30,7 +30,10 @@ static void softmax_line(void *line, const void *values, int64_t count, bool log
             sum_exponentials(logarithm ? NULL : out + i, x + i, minimum(BLOCK, count - i), largest);
     if (logarithm) {
         const real offset = (real)log(sum);
-        for (int64_t i = 0; i < count; i++)
+        int64_t i = 0;
+        for (; i + LANES <= count; i += LANES)
+            vec_store(out + i, vec_load(x + i) - largest - offset);
+        for (; i < count; i++)
             out[i] = x[i] - largest - offset;
         return;
     }

@@ -8,6 +8,7 @@ enum {
     UNIT = 4096, /* elements: threads take whole units, so that they seldom share a cache line */
     PIECE = 512, /* elements that pass through the stack at a time */
     SQUARE = 64, /* the side of a patch in a transposing copy */
+    SHORT_BYTES = 128,
     FEW_COLUMNS = 12 /* shorter rows cost more to start than to copy */
 };
 
@@ -52,6 +53,23 @@ static void move_row(int64_t size, char *out, int64_t out_stride, const char *in
     }
 }
 
+/* Each row is `bytes`, from `width` to twice that, so two moves that may overlap cover it. */
+INLINE void move_by_halves(int64_t width, char *out, int64_t out_pitch, const char *in,
+                           int64_t in_pitch, int64_t rows, int64_t bytes) {
+    for (int64_t i = 0; i < rows; i++, out += out_pitch, in += in_pitch) {
+        memcpy(out, in, width);
+        memcpy(out + bytes - width, in + bytes - width, width);
+    }
+}
+
+/* For dense rows of 2 to SHORT_BYTES, on which a call of memcpy would take most of the time. */
+static void move_short_rows(char *out, int64_t out_pitch, const char *in, int64_t in_pitch,
+                            int64_t rows, int64_t bytes) {
+    FOR_UNROLLED (int64_t width = 1; width < SHORT_BYTES; width *= 2)
+        if (bytes > width && bytes <= 2 * width)
+            move_by_halves(width, out, out_pitch, in, in_pitch, rows, bytes);
+}
+
 void cpu_copy_row(mt_dtype out_dtype, char *out, int64_t out_stride, mt_dtype in_dtype,
                   const char *in, int64_t in_stride, int64_t count) {
     int64_t out_size = dtype_size(out_dtype), in_size = dtype_size(in_dtype);
@@ -83,6 +101,10 @@ void cpu_copy_matrix(mt_dtype out_dtype, matrix out, mt_dtype in_dtype, matrix i
                in.row_stride == columns * in.column_stride) {
         cpu_copy_row(out_dtype, out.data, out.column_stride, in_dtype, in.data, in.column_stride,
                      rows * columns);
+    } else if (out_dtype == in_dtype && out.column_stride == 1 && in.column_stride == 1 &&
+               columns > 1 && columns * in_size <= SHORT_BYTES) {
+        move_short_rows(out.data, out.row_stride * in_size, in.data, in.row_stride * in_size, rows,
+                        columns * in_size);
     } else if (columns < FEW_COLUMNS && columns < rows) {
         for (int64_t j = 0; j < columns; j++)
             cpu_copy_row(out_dtype, out.data + j * out.column_stride * out_size, out.row_stride,
@@ -95,43 +117,30 @@ void cpu_copy_matrix(mt_dtype out_dtype, matrix out, mt_dtype in_dtype, matrix i
     }
 }
 
-/* Calls `row` on each run along the innermost axis, within units begin to end of a walk. */
-INLINE void for_each_row(const walk *w, int64_t begin, int64_t end, const void *job,
-                         void (*row)(const void *job, walk_offsets at, int64_t count)) {
-    walk_axis inner = walk_inner(w), outer = w->axes[maximum(w->ndim - 2, 0)];
-    int64_t index = begin * UNIT, last = minimum(end * UNIT, w->size);
-    while (index < last) {
-        walk_offsets at = walk_locate(w, index);
-        int64_t column = index % inner.size;
-        /* Rows along the next axis out need no division to find. */
-        for (int64_t rows = outer.size - index / inner.size % outer.size; rows > 0 && index < last;
-             rows--) {
-            int64_t count = minimum(inner.size - column, last - index);
-            row(job, at, count);
-            FOR_UNROLLED (int i = 0; i < WALK_OPERANDS; i++)
-                at.of[i] += outer.strides[i] - column * inner.strides[i];
-            index += count;
-            column = 0;
-        }
-    }
-}
-
-static void run_units(const walk *w, int64_t element_size, range_task *task, const void *job) {
-    parallel_for(cpu_threads_for(w->size * element_size, BYTES_PER_THREAD),
-                 divide_up(w->size, UNIT), INT64_MAX, task, job);
-}
-
-static void copy_row(const void *context, walk_offsets at, int64_t count) {
-    const copy_job *job = context;
-    walk_axis inner = walk_inner(&job->elements);
-    cpu_copy_row(job->out_dtype, job->out + at.of[0] * dtype_size(job->out_dtype), inner.strides[0],
-                 job->in_dtype, job->in + at.of[1] * dtype_size(job->in_dtype), inner.strides[1],
-                 count);
-}
-
+/* Units of the walk, as matrices over its two innermost axes. */
 static void copy_units(const void *context, int64_t begin, int64_t end, int32_t worker) {
     (void)worker;
-    for_each_row(&((const copy_job *)context)->elements, begin, end, context, copy_row);
+    const copy_job *job = context;
+    const walk *w = &job->elements;
+    const walk_axis inner = walk_inner(w), outer = w->axes[maximum(w->ndim - 2, 0)];
+    const int64_t last = minimum(end * UNIT, w->size), most_rows = divide_up(UNIT, inner.size);
+    for (int64_t index = begin * UNIT, rows, columns; index < last; index += rows * columns) {
+        const walk_offsets at = walk_locate(w, index);
+        const int64_t row = index / inner.size;
+        columns = minimum((row + 1) * inner.size, last) - index;
+        rows = columns < inner.size
+                   ? 1
+                   : minimum(outer.size - row % outer.size, (last - index) / columns);
+        if (columns < FEW_COLUMNS)
+            rows = minimum(rows, most_rows); /* they are read once for each */
+        cpu_copy_matrix(job->out_dtype,
+                        (matrix){job->out + at.of[0] * dtype_size(job->out_dtype), outer.strides[0],
+                                 inner.strides[0]},
+                        job->in_dtype,
+                        (matrix){(char *)job->in + at.of[1] * dtype_size(job->in_dtype),
+                                 outer.strides[1], inner.strides[1]},
+                        rows, columns);
+    }
 }
 
 typedef struct {
@@ -156,15 +165,15 @@ mt_status cpu_copy(mt_device device, const copy_job *job) {
     const walk *w = &job->elements;
     int64_t size = maximum(dtype_size(job->out_dtype), dtype_size(job->in_dtype));
     int32_t densest = densest_axis(w, 1);
+    int32_t threads = cpu_threads_for(w->size * size, BYTES_PER_THREAD);
     if (densest == w->ndim - 1) {
-        run_units(w, size, copy_units, job);
+        parallel_for(threads, divide_up(w->size, UNIT), INT64_MAX, copy_units, job);
         return MT_OK;
     }
     tiled_copy copy = {.job = job};
     tiling_init(&copy.tiles, w, densest, maximum(SQUARE, SQUARE * SQUARE / w->axes[densest].size),
                 SQUARE * SQUARE);
-    parallel_for(cpu_threads_for(w->size * size, BYTES_PER_THREAD), copy.tiles.count, INT64_MAX,
-                 copy_patches, &copy);
+    parallel_for(threads, copy.tiles.count, INT64_MAX, copy_patches, &copy);
     return MT_OK;
 }
 
@@ -179,20 +188,13 @@ mt_status cpu_move_bytes(mt_device device, void *to, const void *from, size_t si
     return cpu_copy(device, &job);
 }
 
-static void fill_row(const void *context, walk_offsets at, int64_t count) {
-    const fill_job *job = context;
-    int64_t size = job->element_size;
-    move_row(size, job->out + at.of[0] * size, walk_inner(&job->elements).strides[0],
-             (const char *)&job->pattern, 0, count);
-}
-
-static void fill_units(const void *context, int64_t begin, int64_t end, int32_t worker) {
-    (void)worker;
-    for_each_row(&((const fill_job *)context)->elements, begin, end, context, fill_row);
-}
-
+/* A copy of one element, broadcast. */
 mt_status cpu_fill(mt_device device, const fill_job *job) {
-    (void)device;
-    run_units(&job->elements, job->element_size, fill_units, job);
-    return MT_OK;
+    static const mt_dtype of_size[] = {
+        [1] = MT_UINT8, [2] = MT_FLOAT16, [4] = MT_INT32, [8] = MT_INT64};
+    const mt_dtype dtype = of_size[job->element_size];
+    copy_job copy = {job->out, (const char *)&job->pattern, dtype, dtype, job->elements};
+    for (int32_t axis = 0; axis < copy.elements.ndim; axis++)
+        copy.elements.axes[axis].strides[1] = 0;
+    return cpu_copy(device, &copy);
 }

@@ -86,6 +86,9 @@ mt_status temporary_replace(temporary *t, const array **a, int32_t leading);
 /* Copies or casts on one device, with `in` broadcast to out's shape. They may overlap. */
 mt_status array_copy(const array *out, const array *in);
 
+/* For arrays of one shape that are not empty and share no element, though their ranges may meet. */
+mt_status array_copy_apart(const array *out, const array *in);
+
 /* `element` points at one value of out's dtype, or is NULL for zero. */
 mt_status array_fill(const array *out, const void *element);
 

@@ -6,7 +6,8 @@ typedef struct {
     array kept; /* the input, after any cuts */
     int64_t before[MT_MAX_DIMS], shape[MT_MAX_DIMS];
     mt_pad_mode mode;
-    const array *value;
+    const array *value; /* NULL, or `element` */
+    array element;      /* the value, without its axes */
 } padding;
 
 static mt_status check_value(const array *t, mt_pad_mode mode, const array *value) {
@@ -49,8 +50,13 @@ static mt_status plan_padding(const mt_tensor *t, int32_t ndim, const int64_t *b
                     a->ndim, ndim);
     if (ndim > 0) REQUIRE(before);
     if (ndim > 0) REQUIRE(after);
-    *p = (padding){.kept = *a, .mode = mode, .value = value ? &value->array : NULL};
-    TRY(check_value(a, mode, p->value));
+    TRY(check_value(a, mode, value ? &value->array : NULL));
+    *p = (padding){.kept = *a, .mode = mode};
+    if (value) {
+        p->element = value->array;
+        p->element.ndim = 0;
+        p->value = &p->element;
+    }
     PROFILE_OPERAND("t", a);
     for (int32_t axis = 0; axis < ndim; axis++) {
         const char *problem = fit_axis(p, axis, before[axis], after[axis]);
@@ -66,21 +72,18 @@ static mt_status plan_padding(const mt_tensor *t, int32_t ndim, const int64_t *b
 static mt_status fill_border(const padding *p, const array *border, const array *middle,
                              int32_t axis, bool is_after) {
     if (border->size == 0) return MT_OK;
-    if (p->mode == MT_PAD_CONSTANT && !p->value) return array_fill(border, NULL);
-    int64_t size = middle->shape[axis], width = border->shape[axis];
-    array source;
-    if (p->mode == MT_PAD_CONSTANT) {
-        source = *p->value;
-        source.ndim = 0;
-    } else if (p->mode == MT_PAD_CIRCULAR) {
-        source = array_narrowed(middle, axis, is_after ? 0 : size - width, width);
-    } else if (p->mode == MT_PAD_REPLICATE) {
-        source = array_narrowed(middle, axis, is_after ? size - 1 : 0, 1);
-    } else {
-        source = array_narrowed(middle, axis, is_after ? size - 2 : width, width);
-        source.strides[axis] = -source.strides[axis];
-    }
-    return array_copy(border, &source);
+    if (p->mode == MT_PAD_CONSTANT)
+        return p->value ? array_copy(border, p->value) : array_fill(border, NULL);
+    int64_t size = middle->shape[axis], width = border->shape[axis], first, step;
+    if (p->mode == MT_PAD_CIRCULAR)
+        first = is_after ? 0 : size - width, step = 1;
+    else if (p->mode == MT_PAD_REPLICATE)
+        first = is_after ? size - 1 : 0, step = 0;
+    else
+        first = is_after ? size - 2 : width, step = -1;
+    array source = array_narrowed(middle, axis, first, width);
+    source.strides[axis] *= step;
+    return array_copy_apart(border, &source);
 }
 
 /* The part of `out` that is its middle along the axes from `first` on. */
