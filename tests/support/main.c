@@ -61,7 +61,8 @@ static bool applies(test_scope scope, const char *target, bool is_first) {
 static void set_up(const char *target) {
     const char *ours[] = {"MINITENSOR_DEVICE",       "MINITENSOR_CPU_ISA",
                           "MINITENSOR_MEMORY_LIMIT", "MINITENSOR_MIN_MULTIPROCESSORS",
-                          "MINITENSOR_LOG",          "OMP_NUM_THREADS"};
+                          "MINITENSOR_LOG",          "MINITENSOR_PROFILE",
+                          "OMP_NUM_THREADS"};
     for (int i = 0; i < COUNT(ours); i++)
         unsetenv(ours[i]);
     setenv("MINITENSOR_NUM_THREADS", "3", 1); /* threaded on any machine, and unevenly */
