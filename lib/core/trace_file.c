@@ -23,7 +23,8 @@ atomic_bool trace_is_on;
 
 /* Guarded by LOCK_TRACE. */
 static struct {
-    char path[PATH_MAX]; /* the variable's value */
+    char setting[PATH_MAX], path[2 * PATH_MAX];
+    bool is_inherited; /* from the parent, whose file it stays even when that has exited */
     int file;
     off_t end; /* where the closing brackets begin */
 } trace = {.file = -1};
@@ -55,19 +56,29 @@ static void close_file(void) {
     trace.file = -1;
 }
 
-/* If another process is writing name.json, this one writes name.PID.json. */
+/* If name.json is another process's, this one writes name.PID.json. */
 static int begin(void) {
-    int error = take(trace.path);
+    int error = trace.is_inherited ? EWOULDBLOCK : take(trace.path);
     if (error == EWOULDBLOCK) {
         close_file();
         const char *dot = strrchr(trace.path, '.');
         if (!dot || strchr(dot, '/')) dot = strchr(trace.path, '\0');
-        char own[PATH_MAX + 16];
+        char own[sizeof trace.path + 16];
         snprintf(own, sizeof own, "%.*s.%d%s", (int)(dot - trace.path), trace.path, getpid(), dot);
         error = take(own);
     }
     if (error) close_file();
     return error;
+}
+
+/* The path is made absolute, for a child that is forked after a change of folder. */
+static int begin_at(const char *path) {
+    char folder[PATH_MAX] = "";
+    if (strlen(path) >= PATH_MAX) return ENAMETOOLONG;
+    if (*path != '/' && !getcwd(folder, sizeof folder)) return errno;
+    snprintf(trace.path, sizeof trace.path, "%s%s%s", folder, *folder ? "/" : "", path);
+    trace.is_inherited = false;
+    return begin();
 }
 
 /* A thread that was cancelled in a system call would keep the lock. */
@@ -86,17 +97,18 @@ static void unlock_trace(int cancel_state) {
 mt_status trace_file_open(void) {
     const char *path = setting_text(VARIABLE);
     int error = 0, cancel_state = lock_trace();
-    if (strcmp(path ? path : "", trace.path) != 0) {
+    if (strcmp(path ? path : "", trace.setting) != 0) {
         close_file();
-        int length = snprintf(trace.path, sizeof trace.path, "%s", path ? path : "");
-        if (path) error = length < PATH_MAX ? begin() : ENAMETOOLONG;
-        if (error) trace.path[0] = '\0';
+        if (path) error = begin_at(path);
+        snprintf(trace.setting, sizeof trace.setting, "%s", path && !error ? path : "");
         trace_is_on = trace.file >= 0;
     }
     unlock_trace(cancel_state);
     if (!error) return MT_OK;
-    return fail(MT_ERR_IO, VARIABLE " is \"%.512s\", which cannot be written: %s", path,
-                error == EINVAL || error == ENXIO ? "it is not a regular file" : strerror(error));
+    error_record(VARIABLE " is \"%.512s\", which cannot be written: %s", path,
+                 error == EINVAL || error == ENXIO ? "it is not a regular file" : strerror(error));
+    error_set_errno(error);
+    return MT_ERR_IO;
 }
 
 void trace_file_append(const char *event) {
@@ -115,6 +127,11 @@ void trace_file_append(const char *event) {
 }
 
 /* A child begins a file of its own, if it ever has an event. */
+static void leave_to_parent(void) {
+    close_file();
+    trace.is_inherited = true;
+}
+
 __attribute__((constructor)) static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, close_file);
+    pthread_atfork(NULL, NULL, leave_to_parent);
 }

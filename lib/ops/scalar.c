@@ -49,6 +49,7 @@ mt_status mt_fill(mt_tensor *t, double value) {
 static mt_status read_item(const array *a, mt_dtype as, void *value) {
     if (a->size != 1)
         return fail(MT_ERR_SHAPE, "t must have one element, but is %s", shape_of(a).text);
+    PROFILE_OPERAND("t", a);
     uint64_t element = 0;
     TRY(array_to_host(a, &element));
     cast_element(as, value, 0, a->dtype, &element, 0);

@@ -86,6 +86,22 @@ def test_other_processes_write_files_of_their_own(profiled, path):
     assert names == [["mt_abs"], ["mt_exp"], ["mt_log"]]
 
 
+def test_an_orphan_leaves_its_parents_trace_alone(python, tmp_path):
+    program = """
+        import os, minitensor as mt
+        x, (wait, hold) = mt.abs(mt.empty(3)), os.pipe()
+        os.chdir("elsewhere")
+        if os.fork() == 0:
+            os.close(hold)
+            os.read(wait, 1)
+            print(os.getpid(), mt.exp(x).size)
+        """
+    (tmp_path / "elsewhere").mkdir()
+    pid = python(program, cwd=tmp_path, MINITENSOR_PROFILE="trace").split()[0]
+    for name, operation in ("trace", "mt_abs"), (f"trace.{pid}", "mt_exp"):
+        assert [e["name"] for e in events_in(tmp_path / name)] == [operation]
+
+
 def test_a_full_file_ends_the_trace_and_not_the_program(profiled, path):
     printed = profiled("""
         import resource, signal
@@ -106,8 +122,9 @@ def test_a_file_that_cannot_be_written_is_named(python, tmp_path, name, cause):
         try:
             mt.zeros(1)
         except mt.FileError as error:
-            print(error)
+            print(error, bool(error.errno))
         """
     printed = python(program, MINITENSOR_PROFILE=str(tmp_path / name))
     assert f'MINITENSOR_PROFILE is "{tmp_path / name}"' in printed
     assert cause in printed
+    assert printed.endswith("True")
