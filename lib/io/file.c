@@ -50,13 +50,15 @@ static void unmap(void *context) {
 }
 
 /* The pages are private and writable, so that a borrower who ignores the read-only flag harms
- * neither the file nor the process. */
+ * neither the file nor the process. Where a limit counts those as memory, they may be read-only. */
 static mt_status map_pages(mt_file *file) {
     mapping *m = malloc(sizeof *m);
     if (!m) return no_memory_for_header(file->path);
-    *m = (mapping){mmap(NULL, file->length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
-                        file->descriptor, 0),
-                   file->length};
+    const int flags = MAP_PRIVATE | MAP_NORESERVE;
+    m->length = file->length;
+    m->start = mmap(NULL, m->length, PROT_READ | PROT_WRITE, flags, file->descriptor, 0);
+    if (m->start == MAP_FAILED)
+        m->start = mmap(NULL, m->length, PROT_READ, flags, file->descriptor, 0);
     mt_status status = m->start == MAP_FAILED
                            ? cannot("map", file->path, errno)
                            : mt_wrap(MT_CPU, MT_UINT8, 1, &file->length, NULL, m->start,

@@ -296,3 +296,14 @@ def test_what_cannot_be_viewed_is_copied(path, npy):
     path.write_bytes(struct.pack("<Q65si", 65, header.encode(), -7))
     misaligned = mt.load(path, mmap=True)["t"]
     assert (misaligned.tolist(), misaligned.is_read_only) == ([-7], False)
+
+
+def test_a_mapping_may_pass_the_limit_on_data(python, npy):
+    np.lib.format.open_memmap(npy, "w+", "uint8", (1 << 31,))  # sparse
+    program = """
+        import resource, sys
+        import minitensor as mt
+        resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+        print(mt.load(sys.argv[1], mmap=True)[-1].item())
+    """
+    assert python(program, npy) == "0"
