@@ -65,17 +65,23 @@ static double milliseconds(mt_device device) {
     return 1e3 * (double)now.tv_sec + 1e-6 * (double)now.tv_nsec;
 }
 
-static void print_label(const char *path, int64_t index) {
+/* All of a text file, which may be a pipe. */
+static char *read_labels(const char *path) {
     FILE *file = fopen(path, "r");
-    if (!file) die("cannot open %s: %s", path, strerror(errno));
-    char *line = NULL;
+    char *text = NULL;
     size_t size = 0;
-    for (int64_t i = 0; i <= index; i++)
-        if (getline(&line, &size, file) < 0) die("%s has no line for class %" PRId64, path, index);
-    const char *label = line && strncmp(line, "\xef\xbb\xbf", 3) == 0 ? line + 3 : line;
-    if (label) printf("  %.*s", (int)strcspn(label, "\r\n"), label);
-    free(line);
+    if (!file) die("cannot open %s: %s", path, strerror(errno));
+    if (getdelim(&text, &size, '\0', file) < 0) die("cannot read any labels from %s", path);
     fclose(file);
+    return text;
+}
+
+static void print_label(const char *line, int64_t index) {
+    if (strncmp(line, "\xef\xbb\xbf", 3) == 0) line += 3; /* a byte order mark */
+    for (; index > 0 && *line; line++)
+        index -= *line == '\n';
+    if (!*line) line = "(no label)";
+    printf("  %.*s", (int)strcspn(line, "\r\n"), line);
 }
 
 static void print_classes(const mt_tensor *logits, const char *labels) {
@@ -102,6 +108,7 @@ static void print_classes(const mt_tensor *logits, const char *labels) {
 
 int main(int argc, char **argv) {
     const settings s = read_options(argc, argv);
+    char *labels = s.labels ? read_labels(s.labels) : NULL;
     mt_tensor *images = read_images(s.image), *next;
     shape x = {{1}};
     int32_t ndim = mt_tensor_ndim(images);
@@ -120,7 +127,8 @@ int main(int argc, char **argv) {
         replace(&logits, network_run(n, images));
     double each = (milliseconds(s.device) - warm) / (double)s.repeats;
 
-    print_classes(logits, s.labels);
+    print_classes(logits, labels);
+    free(labels);
     char description[256];
     CHECK(mt_device_describe(s.device, description, sizeof description));
     printf("%.1f ms a run on %s (%s); loading took %.0f ms, and the first run %.1f ms\n", each,

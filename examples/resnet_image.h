@@ -91,7 +91,11 @@ static mt_tensor *read_npy(const char *path, bool *is_picture) {
     mt_file_close(file);
     int32_t ndim = mt_tensor_ndim(t);
     const int64_t *sizes = mt_tensor_shape(t);
-    *is_picture = mt_tensor_dtype(t) == MT_UINT8;
+    const mt_dtype dtype = mt_tensor_dtype(t);
+    if (dtype == MT_INT32 || dtype == MT_INT64 || dtype == MT_BOOL)
+        die("%s is %s, but must be a uint8 picture, or normalised floats", path,
+            mt_dtype_name(dtype));
+    *is_picture = dtype == MT_UINT8;
     if (ndim < 3 || ndim > (*is_picture ? 3 : 4) || mt_tensor_size(t) == 0 ||
         (sizes[ndim - 3] != 3 && sizes[ndim - 1] != 3))
         die("%s must be [3, H, W] or [H, W, 3]; unless it is uint8, a batch axis may come first",

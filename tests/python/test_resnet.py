@@ -149,6 +149,7 @@ def test_refusals(run):
         (weights, b"P6 2 2 255\nabc", "truncated"),
         (weights, b"P6 2 99999999999999999999 255\n", "bad PPM header"),
         (weights, np.ones((4, 5, 6)), "must be [3, H, W] or [H, W, 3]"),
+        (weights, np.ones((4, 4, 3), int), "is int64, but must be a uint8 picture"),
         ({"other": x}, x, "no ResNet in torchvision's naming"),
         ({k: v for k, v in weights.items() if k != "layer2.0.bn1.bias"}, x, "layer2.0.bn1.bias"),
         (
