@@ -140,6 +140,7 @@ static mt_pool_options stem_pooling(void) {
     options.layout = MT_LAYOUT_NHWC;
     for (int axis = 0; axis < 2; axis++) {
         options.kernel[axis] = 3;
+        options.stride[axis] = 2;
         options.padding_before[axis] = options.padding_after[axis] = 1;
     }
     return options;

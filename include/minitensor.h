@@ -761,10 +761,10 @@ mt_status mt_conv_filter_gradient_into(const mt_tensor *gradient, const mt_tenso
 typedef struct {
     uint64_t size;                  /* of this struct, so that it can grow */
     int64_t kernel[MT_CONV_AXES];   /* default 2 */
-    int64_t stride[MT_CONV_AXES];   /* default 2, whatever the kernel */
+    int64_t stride[MT_CONV_AXES];   /* default -1, which is the kernel's size */
     int64_t dilation[MT_CONV_AXES]; /* default 1 */
     int64_t padding_before[MT_CONV_AXES], padding_after[MT_CONV_AXES];
-    int64_t divisor; /* of each average's sum; the default, 0, is the number of values */
+    int64_t divisor; /* of each average's sum; the default, -1, is the number of values */
     mt_padding padding;
     mt_layout layout;
     int32_t

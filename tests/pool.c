@@ -107,7 +107,7 @@ static void check_pooling(mt_dtype dtype, shape s, mt_pool_options o, layout of_
     double roundoff = unit_roundoff(dtype == MT_FLOAT64 ? dtype : MT_FLOAT32);
     for (int64_t i = 0; i < size_of(c.y); i++) {
         const window w = windows[i];
-        double count = (double)(o.divisor ? o.divisor : counts_padding ? w.places : w.values);
+        double count = (double)(o.divisor > 0 ? o.divisor : counts_padding ? w.places : w.values);
         EQUAL(got_maxima[i], w.largest);
         EQUAL(fresh[i], w.largest);
         NEAR(got_means[i], w.sum / count,
@@ -128,7 +128,7 @@ TEST(EVERY_DEVICE, random_poolings) {
         o.padding = random_in(0, 3) ? MT_PADDING_EXPLICIT : (mt_padding)random_in(1, 2);
         o.ceil_mode = (int32_t)random_in(0, 1);
         o.count_include_pad = (int32_t)random_in(-1, 1);
-        o.divisor = random_in(0, 5) ? 0 : random_in(1, 9);
+        o.divisor = random_in(0, 5) ? -1 : random_in(1, 9);
         shape s = {axes + 2, {random_in(1, 3)}};
         s.sizes[o.layout == MT_LAYOUT_NHWC ? axes + 1 : 1] = ONE_OF(channels);
         for (int i = 0; i < axes; i++) {
@@ -185,6 +185,23 @@ TEST(EVERY_DEVICE, pooling_of_special_values_and_over_its_input) {
     EQUAL(mt_tensor_strides(MADE(mt_max_pool, x, NULL))[1], 1);
 }
 
+TEST(EVERY_DEVICE, long_windows_stay_accurate_and_small) {
+    mt_pool_options o = defaults();
+    o.kernel[0] = 300000;
+    o.padding_before[0] = 1;
+    o.count_include_pad = 0;
+    const mt_tensor *mean = MADE(mt_avg_pool, filled(MT_FLOAT32, SHAPE(1, 1, 300000), 0.1), &o);
+    NEAR(values_of(mean)[0], 0.1, 3e-7);
+
+    o = defaults();
+    o.kernel[0] = o.kernel[1] = 40000;
+    o.stride[0] = o.stride[1] = 1;
+    o.padding = MT_PADDING_SAME;
+    mt_tensor *x = counting(MT_FLOAT32, SHAPE(1, 1, 1, 2));
+    OK(mt_memory_set_limit(device, memory_of(device).in_use + (1 << 20)));
+    HOLDS(MADE(mt_avg_pool, x, &o), SHAPE(1, 1, 1, 2), 0.5, 0.5);
+}
+
 #define REFUSED_WITH(change, status, words)                                                        \
     do {                                                                                           \
         mt_pool_options o = defaults();                                                            \
@@ -202,7 +219,7 @@ TEST(ONCE, bad_poolings_are_refused) {
     REFUSED_WITH(o.padding_after[0] = o.padding = MT_PADDING_VALID, bad, "not MT_PADDING_EXPLICIT");
     REFUSED_WITH(o.ceil_mode = 2, bad, "ceil_mode is 2");
     REFUSED_WITH(o.count_include_pad = 2, bad, "count_include_pad is 2");
-    REFUSED_WITH(o.divisor = -1, bad, "divisor is -1");
+    REFUSED_WITH(o.divisor = 0, bad, "divisor is 0");
     REFUSED_WITH(o.layout = 2, bad, "layout is 2");
     REFUSED_WITH(o.kernel[0] = o.kernel[1] = INT32_MAX, bad, "has over 2147483647 elements");
     REFUSED_WITH(o.kernel[1] = 6, MT_ERR_SHAPE,

@@ -53,6 +53,10 @@ typedef struct {
     const void *packed; /* if not NULL, the filter as the back end packed it; then w has no data */
 } conv_job;
 
+/* An average adds up runs of so many values, and then those runs, so that a long one stays
+ * accurate. */
+enum { POOL_RUN = 64, POOL_RUNS = 128 * POOL_RUN };
+
 /* The maximum or the mean of what each window meets of x, which is never nothing. */
 typedef struct {
     mt_dtype dtype;

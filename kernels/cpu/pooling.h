@@ -1,35 +1,37 @@
 /* Pooling, one row of outputs at a time, with vectors across channels. */
 #include "kernels/cpu/wishes.h"
 
-enum { POOL_VECTORS = 4, POOL_RUN = 64 };
+enum { POOL_VECTORS = 4 };
 
 INLINE vec pool_fold(bool averages, vec total, vec value) {
     return averages ? total + value : vec_maximum(total, value);
 }
 
-/* Some vectors of channels of one window. Each run of taps is folded apart, so that a long sum
- * stays accurate. */
+/* Some vectors of channels of one window. */
 INLINE void pool_window(bool averages, int vectors, const depthwise_row *r, const real *in,
                         int64_t taps, real *out, int64_t channels, vec divisor) {
     const vec nothing = vec_splat(averages ? 0 : (real)-INFINITY);
-    vec totals[POOL_VECTORS], run[POOL_VECTORS];
+    vec totals[POOL_VECTORS], runs[POOL_VECTORS], run[POOL_VECTORS];
     FOR_UNROLLED (int j = 0; j < vectors; j++)
-        totals[j] = run[j] = nothing;
-    for (int64_t row = 0, in_run = 0; row < r->rows; row++) {
+        totals[j] = runs[j] = run[j] = nothing;
+    for (int64_t row = 0, count = 0; row < r->rows; row++) {
         const real *at = in + r->in_rows[row];
         for (int64_t tap = 0; tap < taps; tap++, at += r->in_tap) {
             FOR_UNROLLED (int j = 0; j < vectors; j++)
                 run[j] = pool_fold(averages, run[j], vec_load(at + j * LANES));
-            if (!averages || ++in_run % POOL_RUN != 0) continue;
+            if (!averages || ++count % POOL_RUN != 0) continue;
             FOR_UNROLLED (int j = 0; j < vectors; j++) {
-                totals[j] += run[j];
+                runs[j] += run[j];
                 run[j] = nothing;
+                if (count % POOL_RUNS != 0) continue;
+                totals[j] += runs[j];
+                runs[j] = nothing;
             }
         }
     }
     FOR_UNROLLED (int j = 0; j < vectors; j++)
         vec_store_up_to(out + j * LANES, vectors > 1 ? LANES : minimum(channels, LANES),
-                        averages ? (totals[j] + run[j]) / divisor : run[j]);
+                        averages ? (totals[j] + runs[j] + run[j]) / divisor : run[j]);
 }
 
 INLINE void pool_pixels(bool averages, const depthwise_row r, const pool_row *p) {
@@ -42,7 +44,9 @@ INLINE void pool_pixels(bool averages, const depthwise_row r, const pool_row *p)
         const range taps = is_whole ? (range){0, a->taps} : conv_taps_within(a, i);
         int64_t divisor = p->divisor;
         if (averages && p->counted)
-            divisor *= is_whole ? a->taps : conv_taps_within(p->counted, i).count;
+            divisor *= is_whole && a->taps == p->counted->taps
+                           ? a->taps
+                           : conv_taps_within(p->counted, i).count;
         const vec divisors = vec_splat((real)divisor);
         const real *in = (const real *)r.in + i * r.in_pixel + taps.first * r.in_tap;
         real *out = (real *)r.out + i * r.out_pixel;

@@ -1,7 +1,6 @@
 /* Pooling and batch normalisation. */
 
-/* A thread takes one output, and its neighbours those that lie beside it. Each row of a window is
- * folded apart, so that a long sum stays accurate. */
+/* A thread takes one output, and its neighbours those that lie beside it. */
 template <typename Value> INLINE void pool_outputs(const pool_arguments &all) {
     const pool_job &job = all.job;
     const Value nothing = job.averages ? 0 : -(Value)INFINITY;
@@ -29,20 +28,23 @@ template <typename Value> INLINE void pool_outputs(const pool_arguments &all) {
         out += index * job.y.outer + channel * job.y.channel;
 
         with_element<Value>(job.dtype, [&](auto, mt_dtype dtype) {
-            Value total = nothing;
+            Value total = 0, runs = 0, run = nothing, value;
+            uint32_t count = 0;
             FOR_ROLLED (int64_t d = 0; d < counts[0]; d++) {
                 FOR_ROLLED (int64_t h = 0; h < counts[1]; h++) {
-                    Value row = nothing, value;
                     FOR_ROLLED (int64_t w = 0; w < counts[2]; w++) {
                         cast_element(computed_dtype<Value>, &value, 0, dtype, job.x.data,
                                      in + d * steps[0] + h * steps[1] + w * steps[2]);
-                        row = job.averages ? row + value : real_operation(OP_MAXIMUM, row, value);
+                        run = job.averages ? run + value : real_operation(OP_MAXIMUM, run, value);
+                        if (!job.averages || ++count % POOL_RUN != 0) continue;
+                        runs += run, run = 0;
+                        if (count % POOL_RUNS == 0) total += runs, runs = 0;
                     }
-                    total = job.averages ? total + row : real_operation(OP_MAXIMUM, total, row);
                 }
             }
-            if (job.averages) total /= (Value)(job.divisor ? job.divisor : divisor);
-            cast_element(dtype, job.y.data, out, computed_dtype<Value>, &total, 0);
+            if (job.averages)
+                run = (total + runs + run) / (Value)(job.divisor ? job.divisor : divisor);
+            cast_element(dtype, job.y.data, out, computed_dtype<Value>, &run, 0);
         });
     }
 }

@@ -3,13 +3,14 @@
 
 #include "lib/ops/options.h"
 
-enum { COUNTS_UNLESS_SAME = -1 };
+enum { AUTOMATIC = -1 };
 
 static const mt_pool_options default_options = {.size = sizeof(mt_pool_options),
                                                 .kernel = {2, 2, 2},
-                                                .stride = {2, 2, 2},
+                                                .stride = {AUTOMATIC, AUTOMATIC, AUTOMATIC},
+                                                .divisor = AUTOMATIC,
                                                 .dilation = {1, 1, 1},
-                                                .count_include_pad = COUNTS_UNLESS_SAME};
+                                                .count_include_pad = AUTOMATIC};
 static const options_type pool_options = {"mt_pool_options", &default_options, 152};
 
 mt_status mt_pool_options_init(mt_pool_options *options, size_t size) {
@@ -19,8 +20,9 @@ mt_status mt_pool_options_init(mt_pool_options *options, size_t size) {
 
 static mt_status read_options(int32_t axes, const mt_pool_options *given, mt_pool_options *o) {
     *o = default_options;
-    if (!given) return MT_OK;
-    TRY(options_read(&pool_options, given, o));
+    if (given) TRY(options_read(&pool_options, given, o));
+    for (int32_t i = 0; i < axes; i++)
+        if (o->stride[i] == AUTOMATIC) o->stride[i] = o->kernel[i];
     TRY(options_check_choice("layout", o->layout, MT_LAYOUT_NHWC, "MT_LAYOUT_"));
     TRY(conv_check_range("kernel", axes, o->kernel, 1));
     TRY(conv_check_range("stride", axes, o->stride, 1));
@@ -28,11 +30,11 @@ static mt_status read_options(int32_t axes, const mt_pool_options *given, mt_poo
     TRY(conv_check_padding(o->padding, axes, o->padding_before, o->padding_after));
     if (o->ceil_mode != 0 && o->ceil_mode != 1)
         return fail(MT_ERR_INVALID_ARGUMENT, "ceil_mode is %d, but must be 0 or 1", o->ceil_mode);
-    if (o->count_include_pad < COUNTS_UNLESS_SAME || o->count_include_pad > 1)
+    if (o->count_include_pad < AUTOMATIC || o->count_include_pad > 1)
         return fail(MT_ERR_INVALID_ARGUMENT, "count_include_pad is %d, but must be -1, 0 or 1",
                     o->count_include_pad);
-    if (o->divisor < 0)
-        return fail(MT_ERR_INVALID_ARGUMENT, "divisor is %" PRId64 ", but must not be negative",
+    if (o->divisor < 1 && o->divisor != AUTOMATIC)
+        return fail(MT_ERR_INVALID_ARGUMENT, "divisor is %" PRId64 ", but must be -1, or above 0",
                     o->divisor);
     for (int64_t i = 0, taps = 1; i < axes; i++)
         if ((taps *= o->kernel[i]) > INT32_MAX)
@@ -71,8 +73,7 @@ static const char *fit_axis(const mt_pool_options *o, int32_t i, int64_t size, c
         a->out = minimum(room / a->stride + 1, divide_up(a->before + size, a->stride));
     }
     *counted = *a;
-    if (o->count_include_pad == COUNTS_UNLESS_SAME ? o->padding != MT_PADDING_SAME
-                                                   : o->count_include_pad) {
+    if (o->count_include_pad == AUTOMATIC ? o->padding != MT_PADDING_SAME : o->count_include_pad) {
         counted->in += a->before + after;
         counted->before = 0;
     }
@@ -87,8 +88,9 @@ mt_status pool_fit(pooling *p, int32_t ndim, const int64_t *x_shape,
     TRY(read_options(axes, options, &o));
     bool is_last = o.layout == MT_LAYOUT_NHWC;
     p->layout = o.layout;
-    p->job = (pool_job){
-        .batch = x_shape[0], .channels = x_shape[is_last ? ndim - 1 : 1], .divisor = o.divisor};
+    p->job = (pool_job){.batch = x_shape[0],
+                        .channels = x_shape[is_last ? ndim - 1 : 1],
+                        .divisor = maximum(o.divisor, 0)};
     memcpy(p->shape, x_shape, ndim * sizeof *x_shape);
     for (int32_t axis = 0; axis < MT_CONV_AXES; axis++) {
         int32_t i = axis - (MT_CONV_AXES - axes);

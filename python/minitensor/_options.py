@@ -47,8 +47,10 @@ def _by_axis(name: str, value: object, axes: int) -> tuple[Any, ...]:
     return items * (axes // len(items))
 
 
-def _integers(name: str, value: object, axes: int) -> tuple[int, ...]:
-    return tuple(_arguments.integer(name, item) for item in _by_axis(name, value, axes))
+def _integers(
+    name: str, value: object, axes: int, low: int = _arguments.INT64_MIN
+) -> tuple[int, ...]:
+    return tuple(_arguments.integer(name, item, low) for item in _by_axis(name, value, axes))
 
 
 def _padding(padding: object, axes: int) -> tuple[tuple[int, ...], tuple[int, ...], int]:
@@ -113,11 +115,11 @@ def _pool(
     return _abi.PoolOptions(
         sizeof(_abi.PoolOptions),
         _integers("kernel_size", kernel_size, axes),
-        _integers("stride", kernel_size if stride is None else stride, axes),
+        (-1,) * axes if stride is None else _integers("stride", stride, axes, low=1),
         _integers("dilation", dilation, axes),
         before,
         after,
-        0 if divisor is None else _arguments.integer("divisor_override", divisor, low=1),
+        -1 if divisor is None else _arguments.integer("divisor_override", divisor, low=1),
         mode,
         choice("layout", layout, _LAYOUTS[axes]),
         _arguments.flag("ceil_mode", ceil_mode),
