@@ -25,7 +25,7 @@ BATCHES, SIDE, FLOPS = (1, 8), 224, 8.18e9  # the last is for one image, as plai
 
 @contextmanager
 def seeded_weights() -> Iterator[Path]:
-    """Times do not depend on the values, as long as they stay normal. One batch sets the statistics."""
+    """Times do not depend on the values, if they stay normal. One batch sets the statistics."""
     torch.manual_seed(1)
     model = resnet_peers.ResNet(50)
     for name, module in model.named_modules():
@@ -52,7 +52,12 @@ def ours(build: Path, weights: Path, images: mt.Tensor) -> Iterator[Call]:
 def eager(weights: Path, x: torch.Tensor, form: torch.memory_format) -> Call:
     model: Any = resnet_peers.load(weights)
     model, x = model.to(x.device, memory_format=form), x.contiguous(memory_format=form)
-    return torch.inference_mode()(lambda: model(x))
+
+    def run() -> object:
+        with torch.inference_mode():
+            return model(x)
+
+    return run
 
 
 def onnx_runtime(weights: Path, x: torch.Tensor) -> Call:

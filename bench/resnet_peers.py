@@ -42,7 +42,7 @@ class Block(nn.Module):
 
 
 class ResNet(nn.Module):
-    """Its parameters have torchvision's names, and it runs the same calls, in place where those are."""
+    """It has torchvision's names for its parameters, and makes the same calls."""
 
     def __init__(self, depth: int) -> None:
         super().__init__()
@@ -73,7 +73,8 @@ def load(path: Path) -> ResNet:
     with torch.device("meta"):
         model = ResNet(50 if "layer1.0.conv3.weight" in weights else 18)
     model.load_state_dict(weights, assign=True)
-    return model.eval()
+    model.eval()
+    return model
 
 
 if __name__ == "__main__":

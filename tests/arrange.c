@@ -52,6 +52,7 @@ TEST(EVERY_DEVICE, random_pads) {
         mt_pad_mode mode = done % 4;
         mt_dtype dtype = ONE_OF(all_dtypes);
         int64_t before[MT_MAX_DIMS], after[MT_MAX_DIMS], cut[MT_MAX_DIMS], kept[MT_MAX_DIMS];
+        CHECK(s.ndim >= 0);
         for (int i = 0; i < s.ndim; i++) {
             cut[i] = random_in(0, 3) ? 0 : random_in(0, s.sizes[i] / 2);
             int64_t at_end = random_in(0, 3) ? 0 : random_in(0, s.sizes[i] / 2);

@@ -76,7 +76,8 @@ def test_other_processes_write_files_of_their_own(profiled, path):
         if (child := os.fork()) == 0:
             os._exit(mt.exp(x) is None)
         os.wait()
-        other = subprocess.Popen([sys.executable, "-c", "import minitensor as m; m.log(m.empty(1))"])
+        program = "import minitensor as mt; mt.log(mt.empty(1))"
+        other = subprocess.Popen([sys.executable, "-c", program])
         other.wait()
         mt.abs(x)
         print(child, other.pid)
