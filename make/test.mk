@@ -71,12 +71,13 @@ test-gpu: all $(TESTS)
 	$(if $(ARGS),,$(Q)$(PYTEST) --gpu=real)
 
 # The sanitizers' own locks do not survive fork. ASan's child hangs if another thread was in malloc,
-# and TSan cannot start threads in the child of any threaded process.
+# and TSan cannot start threads in the child of any threaded process. SANITIZE_ON may list the
+# instruction sets and GPUs to run on.
 test-sanitize:
 	$(Q)$(MAKE) BUILD=$(BUILD)/asan SANITIZE=address,undefined CUDA_ARCHS=90 test-build
 	$(Q)$(MAKE) BUILD=$(BUILD)/tsan SANITIZE=thread CUDA_ARCHS=90 test-build
-	$(Q)$(BUILD)/asan/tests/minitensor_tests --skip forked_mid_operation $(ARGS)
-	$(Q)$(BUILD)/tsan/tests/minitensor_tests tests/threads.c released_bits threads_share \
+	$(Q)$(BUILD)/asan/tests/minitensor_tests $(SANITIZE_ON:%=--on %) --skip forked_mid_operation $(ARGS)
+	$(Q)$(BUILD)/tsan/tests/minitensor_tests $(SANITIZE_ON:%=--on %) tests/threads.c released_bits threads_share \
 	    convolutions_do_not_depend --skip forked_child
 
 # qemu-user itself aborts on threads in a forked child.
