@@ -132,7 +132,7 @@ mt_status allocator_check_capacity(mt_device device, size_t size) {
 }
 
 /* Called with the lock held, and returns without it. */
-OUT_OF_LINE static mt_status take_new(mt_device device, size_t size, block **out) {
+OUT_OF_LINE static mt_status take_new(mt_device device, size_t size, bool rounds, block **out) {
     cache *c = &caches[device];
     if (size > headroom(c)) {
         unlock(LOCK_ALLOCATOR);
@@ -141,7 +141,7 @@ OUT_OF_LINE static mt_status take_new(mt_device device, size_t size, block **out
             device, size,
             "release tensors, or raise the limit (MINITENSOR_MEMORY_LIMIT or mt_memory_set_limit)");
     }
-    block fresh = {.size = rounded(size) <= headroom(c) ? rounded(size) : size,
+    block fresh = {.size = rounds && rounded(size) <= headroom(c) ? rounded(size) : size,
                    .device = device,
                    .size_class = class_of(size)};
     c->stats.in_use += fresh.size; /* now, so that other threads cannot pass the limit meanwhile */
@@ -192,13 +192,21 @@ INLINE mt_status take_cached(block *b, size_t size, block **out) {
     return MT_OK;
 }
 
-mt_status allocator_take(mt_device device, size_t size, block **out) {
+INLINE mt_status take(mt_device device, size_t size, bool rounds, block **out) {
     const list *candidates = &caches[device].by_class[class_of(size)];
     lock(LOCK_ALLOCATOR);
     block *b = candidates->newest;
     while (b && b->size < size)
         b = b->links[BY_CLASS].older;
-    return b ? take_cached(b, size, out) : take_new(device, size, out);
+    return b ? take_cached(b, size, out) : take_new(device, size, rounds, out);
+}
+
+mt_status allocator_take(mt_device device, size_t size, block **out) {
+    return take(device, size, true, out);
+}
+
+mt_status allocator_take_lasting(mt_device device, size_t size, block **out) {
+    return take(device, size, false, out);
 }
 
 mt_status allocator_borrow(mt_device device, size_t size, block **out) {

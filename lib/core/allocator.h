@@ -27,6 +27,10 @@ mt_status allocator_check_capacity(mt_device device, size_t size);
 /* `size` is above 0. The device is open. */
 mt_status allocator_take(mt_device device, size_t size, block **out);
 
+/* The same, for prepared weights. A new block is not rounded up to suit later requests: those are
+ * far off, and a header just past a round size would cost an eighth more. */
+mt_status allocator_take_lasting(mt_device device, size_t size, block **out);
+
 /* The same, for a block that is given back before another is taken. Any recent one that is large
  * enough will do, so a network's layers do not each leave scratch of their own size in the cache.
  */

@@ -255,7 +255,7 @@ mt_status cpu_pack_matrix(const matmul_job *job, block **packed) {
         return MT_OK;
     matmul_plan plan;
     matmul_plan_packing(job, cpu_kernels_for(job->dtype), &plan);
-    TRY(allocator_take(MT_CPU, sizeof(packed_matrix) + plan.slab_bytes, packed));
+    TRY(allocator_take_lasting(MT_CPU, sizeof(packed_matrix) + plan.slab_bytes, packed));
     packed_matrix *header = (packed_matrix *)(*packed)->data;
     header->kernels = plan.kernels;
     pass p = {.plan = &plan, .job = *job, .slab = (char *)(header + 1)};

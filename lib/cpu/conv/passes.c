@@ -188,7 +188,7 @@ mt_status cpu_pack_filter(const conv_job *job, block **packed) {
         bytes += (int64_t)sizeof(packed_header) + filter_bytes(&plan);
     }
     if (count == 1 && conv_suits_matmul(&plan, job)) return MT_OK; /* which takes it as it is */
-    TRY(allocator_take(MT_CPU, bytes, packed));
+    TRY(allocator_take_lasting(MT_CPU, bytes, packed));
     packed_header *header = (packed_header *)(*packed)->data;
     for (int64_t index = 0; index < count; index++) {
         plan_phase(job, index, NULL, true, &plan);
