@@ -106,7 +106,7 @@ def run_file(report: Report, name: str, path: Path) -> None:
         return measure(title, sums)
 
     title = f"map and sum {name}"
-    report.at_least(title, sum_beside_mapping(title, mapped), 1.0)
+    report.not_judged(title, sum_beside_mapping(title, mapped), "it times the sum")
     title = f"load and sum {name}, beside mapping"
     report.not_judged(title, sum_beside_mapping(title, ours), "only we copy")
 
