@@ -72,6 +72,14 @@ TEST(EVERY_DEVICE, residuals_that_broadcast_or_overlap) {
                              MADE(mt_select, by_channel, 1, 0), y, NULL, y));
     HOLDS(y, SHAPE(1, 2, 3), -10, -9, -8, -10, -9, -8);
 
+    /* Its pixels lie as the result's do, but its channels do not. */
+    const mt_conv_options last =
+        conv_options_of((conv_case){0}, (conv_manner){.axes = MT_LAYOUT_NHWC});
+    mt_tensor *by_pixel = MADE(mt_slice, counting(MT_FLOAT32, SHAPE(1, 3, 2)), 2, 0, 1, 1);
+    HOLDS(MADE(mt_conv_residual, MADE(mt_transpose, x), counting(MT_FLOAT32, SHAPE(1, 1, 2)), NULL,
+               by_pixel, &last),
+          SHAPE(1, 3, 2), 0, 0, 2, 3, 4, 6);
+
     REFUSED(mt_conv_residual(x, w, NULL, w, NULL, &out), MT_ERR_SHAPE,
             "residual is [2, 1, 1], which does not broadcast to the result's [1, 2, 3]");
     REFUSED(mt_conv_residual(x, w, NULL, empty(MT_FLOAT16, SCALAR), NULL, &out), MT_ERR_DTYPE,

@@ -158,6 +158,7 @@ TEST(EVERY_DEVICE, large_poolings) {
     for (int i = 0; i < 2 * COUNT(table); i++) {
         mt_pool_options o = defaults();
         o.layout = i % 2;
+        o.count_include_pad = 0;
         for (int axis = 0; axis < 2; axis++) {
             o.kernel[axis] = table[i / 2].kernel;
             o.stride[axis] = table[i / 2].stride;
@@ -166,6 +167,16 @@ TEST(EVERY_DEVICE, large_poolings) {
         int64_t c = table[i / 2].channels, h = table[i / 2].height, w = table[i / 2].width;
         check_pooling(MT_FLOAT32, i % 2 ? SHAPE(2, h, w, c) : SHAPE(2, c, h, w), o, DENSE, DENSE);
     }
+}
+
+/* Only one tap of each window meets x, yet the axis is not one without windows. */
+TEST(EVERY_DEVICE, pooling_across_a_single_column) {
+    mt_pool_options o = defaults();
+    o.layout = MT_LAYOUT_NHWC;
+    o.kernel[0] = o.stride[0] = 1;
+    o.kernel[1] = 3;
+    o.stride[1] = o.padding_before[1] = o.padding_after[1] = 1;
+    check_pooling(MT_FLOAT32, SHAPE(2, 5, 1, 16), o, DENSE, DENSE);
 }
 
 TEST(EVERY_DEVICE, pooling_of_special_values_and_over_its_input) {
