@@ -18,8 +18,9 @@ LINK_LIBRARY = $(CC) -shared -pthread $(CFLAGS) $(SANITIZE_FLAGS) $(LDFLAGS) $(O
 ISAS := $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),neon,avx512 avx2) portable
 ISA_FLAGS_avx2 := -mavx2 -mfma -mf16c
 ISA_FLAGS_avx512 := $(ISA_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
-# Sanitizers make kernels five times as slow to compile, which is wasted on those that cannot run here.
+# Sanitizers make kernels five times as slow to compile, which is wasted on those that will not run.
 ISA_FLAGS_avx512 += $(if $(SANITIZE),$(shell grep -q avx512vl /proc/cpuinfo || echo -fno-sanitize=all))
+ISA_FLAGS_portable := $(if $(SANITIZE_ON),$(if $(filter portable,$(SANITIZE_ON)),,-fno-sanitize=all))
 IS_GCC := $(if $(findstring clang,$(shell $(CC) --version)),,1)
 # gcc's first scheduling pass hoists loads until a tile's sums spill.
 ISA_FLAGS_neon := $(if $(IS_GCC),-fno-schedule-insns)
@@ -36,7 +37,7 @@ OBJECTS := $(foreach isa,$(ISAS),$(addprefix $(BUILD)/kernels/cpu/$(isa)/,float3
     $(SOURCES:%.c=$(BUILD)/%.o)
 
 # A change in these rebuilds everything.
-SETTINGS := $(COMPILE) $(LDFLAGS) $(WITH_CUDA) $(NVCC) $(ARCHS) $(CUDNN_HEADER) $(KERNEL_TUNING)
+SETTINGS := $(COMPILE) $(LDFLAGS) $(WITH_CUDA) $(NVCC) $(ARCHS) $(CUDNN_HEADER) $(KERNEL_TUNING) $(ISA_FLAGS_portable)
 
 $(BUILD)/lib/cuda/%.o: EXTRA_FLAGS = $(CUDA_FLAGS)
 $(BUILD)/%.o: %.c $(BUILD)/flags

@@ -11,8 +11,13 @@ SCRIPTS := .ci/run bench/install-peers tests/programs/run tests/bochs/run tests/
 KERNEL_SOURCES := $(wildcard kernels/cpu/*.c) bench/peak.c
 TIDY_PLAIN := $(addprefix tidy/,$(filter-out $(KERNEL_SOURCES),$(filter %.c,$(C_FILES))))
 TIDY_KERNELS := $(addprefix tidy-kernels/,$(sort $(ISAS) neon))
-TIDY_FLAGS = $(LANGUAGE) $(WARNINGS)
+# How far the analyser explores each function. This is clang's default; most of the time goes here.
+TIDY_NODES ?= 225000
+TIDY_FLAGS = $(LANGUAGE) $(WARNINGS) -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 TIDY_TARGET_neon := --target=aarch64-linux-gnu -Wno-ignored-optimization-argument
+
+# With fewer, it loses sight of the checks that keep strides and groups above 0.
+tidy/lib/ops/conv_rules.c: override TIDY_NODES = 225000
 
 tidy/%: FORCE
 	$(Q)clang-tidy --quiet $* -- $(TIDY_FLAGS) $(TEST_FLAGS) 2>/dev/null
