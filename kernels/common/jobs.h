@@ -143,8 +143,9 @@ INLINE matrix matrix_transposed(matrix x) {
     return transposed;
 }
 
-/* c = alpha · a·b (+ c), with a of m×k and b of k×n, for each step of `batch` over (c, a, b). Then
- * come the bias and ReLU, which a job has only if alpha is 1 and it does not accumulate. */
+/* c = alpha · a·b (+ c), with a of m×k and b of k×n, for each step of `batch` over (c, a, b,
+ * bias). Then come the bias and ReLU, which a job has only if alpha is 1 and it does not
+ * accumulate. */
 typedef struct {
     int64_t m, n, k;
     matrix c, a, b;

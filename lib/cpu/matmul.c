@@ -29,7 +29,8 @@ INLINE void multiply_small(const matmul_job *job, walk_offsets at) {
               .accumulate = job->accumulate};
     cpu_kernels_for(job->dtype)->direct(&t);
     if (job->bias.data || job->relu)
-        matmul_finish(job, (matrix){t.c, t.c_stride, 1}, 0, job->m, 0, job->n);
+        matmul_finish(job, at, (matrix){t.c, t.c_stride, 1}, (range){0, job->m},
+                      (range){0, job->n});
 }
 
 static void multiply_small_batch(const void *context, int64_t begin, int64_t end, int32_t worker) {
@@ -67,7 +68,8 @@ static mt_status multiply_in_parts(const matmul_job *job, int64_t depth) {
     if (status == MT_OK) {
         cpu_kernels_for(real)->reduce.rows(OP_ADD, real, sums->data, sums->data + bytes, parts - 1,
                                            outputs, outputs);
-        matmul_finish(job, (matrix){sums->data, job->n, 1}, 0, job->m, 0, job->n);
+        matmul_finish(job, (walk_offsets){{0}}, (matrix){sums->data, job->n, 1}, (range){0, job->m},
+                      (range){0, job->n});
         for (int64_t i = 0; i < job->m; i++) {
             for (int64_t j = 0; j < job->n; j++) {
                 int64_t at = i * job->c.row_stride + j * job->c.column_stride;

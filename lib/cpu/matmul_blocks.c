@@ -105,8 +105,7 @@ static char *slab_panel(const pass *p, int64_t k, int64_t column) {
     return p->slab + panel * panel_stride(plan, plan->b_width) * plan->real_size;
 }
 
-void matmul_finish(const matmul_job *job, matrix sums, int64_t row, int64_t rows, int64_t column,
-                   int64_t columns) {
+void matmul_finish(const matmul_job *job, walk_offsets at, matrix sums, range rows, range columns) {
     enum { AT_ONCE = 512 };
     if (!job->bias.data && !job->relu) return;
     const mt_dtype real = dtype_accumulator(job->dtype);
@@ -114,17 +113,20 @@ void matmul_finish(const matmul_job *job, matrix sums, int64_t row, int64_t rows
     const bool by_rows = bias.row_stride != 0;
     _Alignas(CACHE_LINE) double shift[AT_ONCE];
     shift[0] = 0;
-    for (int64_t done = 0, all = by_rows ? rows : columns; done < all; done += AT_ONCE) {
+    for (int64_t done = 0, all = by_rows ? rows.count : columns.count; done < all;
+         done += AT_ONCE) {
         int64_t count = minimum(AT_ONCE, all - done), i = by_rows ? done : 0,
                 j = by_rows ? 0 : done;
         if (bias.data)
-            cpu_copy_row(real, (char *)shift, 1, job->dtype,
-                         submatrix(bias, job->dtype, 0, row + i, column + j).data,
-                         bias.row_stride + bias.column_stride, count);
+            cpu_copy_row(
+                real, (char *)shift, 1, job->dtype,
+                submatrix(bias, job->dtype, at.of[3], rows.first + i, columns.first + j).data,
+                bias.row_stride + bias.column_stride, count);
         char *corner = submatrix(sums, real, 0, i, j).data;
-        cpu_kernels_for(real)->affine(&(affine_rows){
-            corner, corner, NULL, NULL, shift, by_rows ? count : rows, by_rows ? columns : count,
-            sums.row_stride, sums.row_stride, by_rows, bias.column_stride != 0, job->relu});
+        cpu_kernels_for(real)->affine(
+            &(affine_rows){corner, corner, NULL, NULL, shift, by_rows ? count : rows.count,
+                           by_rows ? columns.count : count, sums.row_stride, sums.row_stride,
+                           by_rows, bias.column_stride != 0, job->relu});
     }
 }
 
@@ -180,9 +182,10 @@ static void multiply_block(const pass *p, int64_t product, int64_t row, int64_t 
     }
     if (plan->is_mirrored) {
         const matmul_job upright = matmul_transposed(job);
-        matmul_finish(&upright, matrix_transposed(sums), column, columns, row, rows);
+        matmul_finish(&upright, at, matrix_transposed(sums), (range){column, columns},
+                      (range){row, rows});
     } else {
-        matmul_finish(job, sums, row, rows, column, columns);
+        matmul_finish(job, at, sums, (range){row, rows}, (range){column, columns});
     }
     if (plan->stage_c) cpu_copy_matrix(plan->c_dtype, c, plan->real_dtype, sums, rows, columns);
 }

@@ -71,10 +71,9 @@ void matmul_plan_packing(const matmul_job *job, const real_kernels *kernels, mat
 /* Makes a plan and runs it. c's dtype is the job's, or its accumulator type. */
 mt_status matmul_in_blocks(const matmul_job *job, mt_dtype c_dtype);
 
-/* Applies the job's bias and ReLU, if it has either, to a block that begins at `row` and `column`.
- * `sums` has dense rows of the accumulator type. */
-void matmul_finish(const matmul_job *job, matrix sums, int64_t row, int64_t rows, int64_t column,
-                   int64_t columns);
+/* Applies the job's bias and ReLU, if it has either, to a block of the product at `at`. `sums` has
+ * dense rows of the accumulator type. */
+void matmul_finish(const matmul_job *job, walk_offsets at, matrix sums, range rows, range columns);
 
 /* From a row and a column on, of the matrix `offset` elements along the batch. */
 static inline matrix submatrix(matrix x, mt_dtype dtype, int64_t offset, int64_t row,
@@ -90,6 +89,7 @@ static inline matmul_job matmul_of_batch(const matmul_job *job, mt_dtype c_dtype
     one.c.data += at.of[0] * dtype_size(c_dtype);
     one.a.data += at.of[1] * dtype_size(job->dtype);
     one.b.data += at.of[2] * dtype_size(job->dtype);
+    if (one.bias.data) one.bias.data += at.of[3] * dtype_size(job->dtype);
     walk_start(&one.batch);
     return one;
 }

@@ -186,7 +186,8 @@ static mt_status finish(const gpu *g, const matmul_job *job) {
         {job->n, {c.column_stride, c.column_stride, bias.column_stride}}};
     for (int32_t i = 0; i < job->batch.ndim; i++) {
         const walk_axis along = job->batch.axes[i];
-        axes[2 + i] = (walk_axis){along.size, {along.strides[0], along.strides[0]}};
+        axes[2 + i] =
+            (walk_axis){along.size, {along.strides[0], along.strides[0], along.strides[3]}};
     }
     elementwise_job step = {
         {c.data, c.data, bias.data}, bias.data ? OP_ADD : OP_RELU, .dtype = job->dtype};

@@ -47,21 +47,12 @@ mt_status conv_by_matmul(const conv_plan *plan, const conv_job *conv) {
                   y_group = plan->out_channels * plan->y.channel;
     walk_start(&job.batch);
     if (conv->pass != CONV_FILTER_GRADIENT) {
-        const int64_t calls = conv->bias ? plan->groups : 1; /* a batch has just one bias */
+        const int64_t bias_group = plan->out_channels * conv->bias_stride;
         walk_append(&job.batch,
                     (walk_axis){samples, {plan->y.strides[BATCH], plan->x.strides[BATCH]}});
         walk_append(&job.batch,
-                    (walk_axis){plan->groups / calls, {y_group, x_group, plan->w_group}});
-        for (int64_t i = 0; i < calls; i++) {
-            job.c.data = y.data + i * y_group * plan->size;
-            job.a.data = x.data + i * x_group * plan->size;
-            job.b.data = w.data + i * plan->w_group * plan->size;
-            if (conv->bias)
-                job.bias.data =
-                    (char *)conv->bias + i * plan->out_channels * conv->bias_stride * plan->size;
-            TRY(cpu_matmul(MT_CPU, &job));
-        }
-        return MT_OK;
+                    (walk_axis){plan->groups, {y_group, x_group, plan->w_group, bias_group}});
+        return cpu_matmul(MT_CPU, &job);
     }
     walk_append(&job.batch, (walk_axis){plan->groups, {plan->w_group, x_group, y_group}});
     job.m = plan->in_channels;
