@@ -83,13 +83,17 @@ typedef struct {
     int64_t first, count;
 } range;
 
+/* Which of `count` positions, `step` apart from `start` on, lie within x. */
+INLINE range conv_within(const conv_axis *axis, int64_t start, int64_t step, int64_t count) {
+    const int64_t first = minimum(divide_up(maximum(-start, 0), step), count),
+                  end = minimum(divide_up(maximum(axis->in - start, 0), step), count);
+    const range within = {first, maximum(end - first, 0)};
+    return within;
+}
+
 /* The taps of one output's window that meet x, and not its padding. */
 INLINE range conv_taps_within(const conv_axis *axis, int64_t output) {
-    int64_t start = output * axis->stride - axis->before,
-            first = minimum(divide_up(maximum(-start, 0), axis->dilation), axis->taps),
-            end = minimum(divide_up(maximum(axis->in - start, 0), axis->dilation), axis->taps);
-    const range taps = {first, maximum(end - first, 0)};
-    return taps;
+    return conv_within(axis, output * axis->stride - axis->before, axis->dilation, axis->taps);
 }
 
 /* One window along one axis: its taps that meet x, and how many an average counts. */

@@ -75,7 +75,7 @@ static void measure_patch(const conv_plan *plan, const box *b, int32_t padded_fr
     const conv_axis *a = &plan->axes[axis];
     const int64_t first = b->first[axis] + at->pixels.first[axis],
                   left = b->size[axis] - at->pixels.first[axis];
-    const bool is_even = axis >= padded_from || (a->before == 0 && conv_reach(a, a->out) <= a->in);
+    const bool is_even = axis >= padded_from || !conv_is_padded(a);
     const range taps = is_even ? (range){0, a->taps} : conv_taps_within(a, first);
     at->pixels.size[axis] = is_even ? left : conv_stretch(a, first, left);
     at->taps.first[axis] = taps.count > 0 ? taps.first : 0;

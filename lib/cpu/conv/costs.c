@@ -41,9 +41,10 @@ static double staging_cost(const conv_plan *p, bool is_filter_gradient) {
     return rows_of_x(p) * row + (double)p->pixels * pixel;
 }
 
-/* Of GEMM that skips padding, over plain GEMM's. Its products are shorter and have fewer rows, its
- * outputs take a pass of their own, and taps that lie side by side are slower to pack. */
-static double cost_of_skipping(const conv_plan *p, bool is_filter_gradient) {
+/* Its products are shorter and have fewer rows, its outputs take a pass of their own, and taps that
+ * lie side by side are slower to pack. */
+double conv_cost_of_skipping(const conv_plan *p, bool is_filter_gradient) {
+    if (!conv_has_padding(p)) return INFINITY;
     double useful = 1, rows = (double)p->axes[BATCH].out, depth = (double)p->in_channels;
     for (int32_t axis = DEPTH; axis < AXES && p->pixels > 0; axis++) {
         const conv_axis *a = &p->axes[axis];
@@ -63,10 +64,6 @@ static double cost_of_skipping(const conv_plan *p, bool is_filter_gradient) {
            (p->has_dense_taps ? 20 / fmax((double)p->pixels, 1) : 0);
 }
 
-bool conv_is_much_padding(const conv_plan *plan, bool is_filter_gradient) {
-    return cost_of_skipping(plan, is_filter_gradient) < 1;
-}
-
 /* The share of loads that cross a cache line, if vectors may begin anywhere. It tells wide vectors
  * from narrow ones, whose tiles are smaller. */
 static double crossing(const conv_plan *p) {
@@ -77,7 +74,7 @@ static double crossing(const conv_plan *p) {
 static double gemm_cost(const conv_plan *p, bool is_filter_gradient, bool prepares) {
     const int64_t depth = p->taps * p->in_channels;
     const double vectors = vectors_in(p, p->out_channels), pixels = (double)p->pixels,
-                 share = fmin(cost_of_skipping(p, is_filter_gradient), 1),
+                 share = fmin(p->skipping, 1),
                  step =
                      vectors == 1 ? 1.6 - 0.7 * crossing(p) : (0.76 - 0.15 * crossing(p)) * vectors;
     if (is_filter_gradient)

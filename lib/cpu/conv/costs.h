@@ -7,8 +7,8 @@
 /* By the plan's method. If `prepares`, the filter's packing is not counted. */
 double conv_cycles(const conv_plan *plan, bool is_filter_gradient, bool prepares);
 
-/* Whether so many taps meet only padding that GEMM should skip them: as with a large dilation, or a
- * kernel that is large for its image. */
-bool conv_is_much_padding(const conv_plan *plan, bool is_filter_gradient);
+/* Of GEMM that skips padding, over plain GEMM's. It is under 1 if many taps meet only padding: as
+ * with a large dilation, or a kernel that is large for its image. */
+double conv_cost_of_skipping(const conv_plan *plan, bool is_filter_gradient);
 
 #endif

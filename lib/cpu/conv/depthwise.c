@@ -15,11 +15,6 @@ int64_t depthwise_table_size(const conv_plan *plan, const box_grid *grid) {
     return 2 * (grid->pixels + plan->taps + 2 * SPARE_ROWS);
 }
 
-static window_source load_input(const conv_plan *plan, const depthwise_box *b) {
-    if (b->stage) stage_load_unpadded(plan, b->stage, b->staged, b->box, b->channels);
-    return find_windows(plan, b->stage, b->staged, b->box, b->channels.first);
-}
-
 /* Offsets in x, and in y or the filter. */
 typedef struct {
     int64_t *in, *other, count;
@@ -39,45 +34,46 @@ static void fill_listing(listing *l, int64_t *memory, const int64_t *size, const
 }
 
 /* It lists every `fold`-th pixel of a row. */
-static listed_patch list_patch(const conv_plan *plan, const depthwise_box *b,
-                               const window_source *in, patch at, int64_t fold) {
-    listed_patch l = {.in = in->first};
+static listed_patch list_patch(const conv_plan *plan, const depthwise_box *b, patch at,
+                               int64_t fold) {
+    listed_patch l = {.in = b->in->first};
     int64_t in_strides[AXES], out_strides[AXES], filter_strides[AXES], stride = b->filter_width;
     if (plan->flipped) l.filter = (plan->taps - 1) * stride;
     at.pixels.size[WIDTH] /= fold;
     for (int32_t axis = WIDTH; axis >= 0; stride *= plan->axes[axis--].taps, fold = 1) {
         const int64_t pixel = at.pixels.first[axis], tap = at.taps.first[axis];
-        in_strides[axis] = fold * in->windows.pixel[axis];
+        in_strides[axis] = fold * b->in->windows.pixel[axis];
         out_strides[axis] = fold * b->out_strides[axis];
         filter_strides[axis] = plan->flipped ? -stride : stride;
-        l.in = reals_on(plan, l.in, pixel * in->windows.pixel[axis] + tap * in->windows.tap[axis]);
+        l.in = reals_on(plan, l.in,
+                        pixel * b->in->windows.pixel[axis] + tap * b->in->windows.tap[axis]);
         l.out += pixel * b->out_strides[axis];
         l.filter += tap * filter_strides[axis];
     }
     fill_listing(&l.pixels, b->tables, at.pixels.size, in_strides, out_strides);
     if (box_pixels(at.taps.size) > 0)
         fill_listing(&l.taps, b->tables + 2 * (l.pixels.count + SPARE_ROWS), at.taps.size,
-                     in->windows.tap, filter_strides);
+                     b->in->windows.tap, filter_strides);
     return l;
 }
 
-static gathering gather_patch(const conv_plan *plan, const depthwise_box *b,
-                              const window_source *in, patch at, int64_t fold, gathering g) {
-    const listed_patch l = list_patch(plan, b, in, at, fold);
+static gathering gather_patch(const conv_plan *plan, const depthwise_box *b, patch at, int64_t fold,
+                              gathering g) {
+    const listed_patch l = list_patch(plan, b, at, fold);
     g.a = l.in;
     g.b = reals_on(plan, b->filter, l.filter);
     g.c = reals_on(plan, b->outputs, l.out);
     g.addend = reals_on_if(plan, g.addend, l.out);
     g.a_rows = l.pixels.in, g.c_rows = l.pixels.other, g.rows = l.pixels.count;
     g.steps = l.taps.in, g.b_steps = l.taps.other, g.depth = l.taps.count;
-    g.columns = fold * b->channels.count;
+    g.columns = fold * b->channels;
     return g;
 }
 
-static void forward_patch(const conv_plan *plan, const depthwise_box *b, const window_source *in,
-                          patch at, int64_t fold, gathering g) {
+static void forward_patch(const conv_plan *plan, const depthwise_box *b, patch at, int64_t fold,
+                          gathering g) {
     if (at.pixels.size[WIDTH] < fold) return;
-    g = gather_patch(plan, b, in, at, fold, g);
+    g = gather_patch(plan, b, at, fold, g);
     plan->format.kernels->depthwise(&g);
 }
 
@@ -90,21 +86,19 @@ bool depthwise_slides(const conv_plan *plan) {
 }
 
 /* Only what lies under the box may be read: a stage holds no more. */
-static void forward_sliding(const conv_plan *plan, const depthwise_box *b, const window_source *in,
-                            gathering g) {
+static void forward_sliding(const conv_plan *plan, const depthwise_box *b, gathering g) {
     const conv_axis *a = &plan->axes[WIDTH];
-    const int64_t pixels = b->box->size[WIDTH], start = b->box->first[WIDTH] - a->before,
-                  first = maximum(-start, 0), end = minimum(a->in - start, conv_reach(a, pixels));
+    const int64_t pixels = b->box->size[WIDTH], start = b->box->first[WIDTH] - a->before;
     const sliding across = {pixels,
                             a->taps,
-                            {first, maximum(end - first, 0)},
-                            in->windows.tap[WIDTH],
+                            conv_within(a, start, 1, conv_reach(a, pixels)),
+                            b->in->windows.tap[WIDTH],
                             b->out_strides[WIDTH],
                             plan->flipped ? -b->filter_width : b->filter_width};
-    for (patch at = {0}; next_patch(plan, b->box, in->holds_padding ? 0 : WIDTH, &at);) {
+    for (patch at = {0}; next_patch(plan, b->box, b->in->holds_padding ? 0 : WIDTH, &at);) {
         patch rows = at;
         rows.pixels.size[WIDTH] = rows.taps.size[WIDTH] = 1;
-        const gathering some = gather_patch(plan, b, in, rows, 1, g);
+        const gathering some = gather_patch(plan, b, rows, 1, g);
         plan->format.kernels->depthwise_sliding(&some, &across);
     }
 }
@@ -127,12 +121,11 @@ static void *repeat(char *to, const char *from, int64_t bytes, int64_t times) {
 
 void depthwise_forward(const conv_plan *plan, depthwise_box b, gathering g) {
     _Alignas(CACHE_LINE) char repeated[1 + MOST_FOLDED_TAPS][FOLDED_VECTORS * CACHE_LINE];
-    const window_source in = load_input(plan, &b);
     if (depthwise_slides(plan)) {
-        forward_sliding(plan, &b, &in, g);
+        forward_sliding(plan, &b, g);
         return;
     }
-    const int64_t channels = b.channels.count, bytes = channels * plan->real_size,
+    const int64_t channels = b.channels, bytes = channels * plan->real_size,
                   fold = b.out_strides[WIDTH] == channels ? depthwise_fold(plan, channels) : 1;
     if (fold > 1) {
         for (int64_t tap = 0; tap < plan->taps; tap++)
@@ -141,20 +134,19 @@ void depthwise_forward(const conv_plan *plan, depthwise_box b, gathering g) {
         b.filter = repeated[1];
         b.filter_width = (int64_t)sizeof *repeated / plan->real_size;
     }
-    for (patch at = {0}; next_patch(plan, b.box, in.holds_padding ? 0 : AXES, &at);) {
-        forward_patch(plan, &b, &in, at, fold, g);
+    for (patch at = {0}; next_patch(plan, b.box, b.in->holds_padding ? 0 : AXES, &at);) {
+        forward_patch(plan, &b, at, fold, g);
         patch rest = at;
         rest.pixels.size[WIDTH] %= fold;
         rest.pixels.first[WIDTH] += at.pixels.size[WIDTH] - rest.pixels.size[WIDTH];
-        forward_patch(plan, &b, &in, rest, 1, g);
+        forward_patch(plan, &b, rest, 1, g);
     }
 }
 
 void depthwise_add_gradient(const conv_plan *plan, const depthwise_box *b, gathering g) {
-    const window_source in = load_input(plan, b);
-    g.columns = b->channels.count;
-    for (patch at = {0}; next_patch(plan, b->box, in.holds_padding ? 0 : AXES, &at);) {
-        const listed_patch l = list_patch(plan, b, &in, at, 1);
+    g.columns = b->channels;
+    for (patch at = {0}; next_patch(plan, b->box, b->in->holds_padding ? 0 : AXES, &at);) {
+        const listed_patch l = list_patch(plan, b, at, 1);
         g.a = l.in;
         g.b = reals_on(plan, b->outputs, l.out);
         g.addend = g.c = reals_on(plan, b->filter, l.filter);

@@ -17,9 +17,8 @@ bool depthwise_slides(const conv_plan *plan);
 /* In a forward pass `outputs` is written and `filter` read; in a gradient, the other way round. */
 typedef struct {
     const box *box;
-    range channels;
-    const stage *stage; /* NULL if x is read in place */
-    char *staged;
+    int64_t channels;
+    const window_source *in;
     char *outputs, *filter;
     const int64_t *out_strides;
     int64_t filter_width;

@@ -172,12 +172,15 @@ static void deal_taps(const conv_plan *plan, char *out, const char *in, int64_t 
 
 void pack_filter_channels(const conv_plan *plan, const filter_layout *f, char *out, int64_t group,
                           range channels, range columns) {
-    for (int64_t tap = 0; tap < plan->taps && !plan->has_dense_taps; tap++)
-        pack_filter_part(plan, f, out, tap * channels.count, group,
-                         (range){tap * plan->in_channels + channels.first, channels.count},
-                         columns);
+    if (!plan->has_dense_taps) {
+        for (int64_t tap = 0; tap < plan->taps; tap++)
+            pack_filter_part(plan, f, out, tap * channels.count, group,
+                             (range){tap * plan->in_channels + channels.first, channels.count},
+                             columns);
+        return;
+    }
     const int64_t first = group * plan->w_group + channels.first * plan->w.channel;
-    for (int64_t j = 0; j < columns.count && plan->has_dense_taps; j += f->width)
+    for (int64_t j = 0; j < columns.count; j += f->width)
         deal_taps(plan, reals_on(plan, out, j / f->width * f->panel_stride),
                   plan->w.data + (first + (columns.first + j) * plan->w.outer) * plan->size,
                   channels.count, minimum(f->width, columns.count - j));

@@ -12,11 +12,7 @@ static void begin_box(const pass *p, const piece *e, int64_t number) {
         planes_load(plan, &l->planes, staged, &e->box, e->of_x);
         return;
     }
-    const bool stages_itself = uses(plan, CONV_DEPTHWISE) && !plan->pooling;
-    if (!l->reads_x && l->skips_padding)
-        stage_load_unpadded(plan, &l->input, staged, &e->box, e->of_x);
-    else if (!l->reads_x && !stages_itself)
-        stage_load(plan, &l->input, staged, &plan->x, &e->box, e->of_x);
+    e->worker->in = load_windows(plan, l->reads_x ? NULL : &l->input, staged, &e->box, e->of_x);
     if (uses(plan, CONV_WINOGRAD))
         stage_transform(plan, &l->input, staged, &l->points, e->scratch + l->at.transformed,
                         &e->box, e->of_x.count);
@@ -71,7 +67,7 @@ mt_status conv_forward(const conv_plan *plan, const char *packed, const conv_job
     const forward_layout *l = &p.layout;
     lay_out_forward(plan, packed, &p.layout);
     bool packs = !packed && !l->packs_late && !plan->pooling,
-         has_steps = !uses(plan, CONV_DEPTHWISE) && !l->skips_padding;
+         has_steps = !uses(plan, CONV_DEPTHWISE) && !plan->skips_padding;
     int64_t shared = 0, channels = plan->groups * plan->out_channels,
             units = l->sets * l->grid.count * l->units_in_set;
     int64_t filter = reserve(&shared, packs ? filter_bytes(plan) : 0, 1),

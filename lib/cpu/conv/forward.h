@@ -14,8 +14,7 @@ typedef struct {
     int64_t depth; /* summed in registers before it is added to the output */
     int64_t run;   /* of dense steps, for dot products */
 
-    bool skips_padding;     /* pixels are multiplied only by the taps that meet x */
-    int64_t slice_channels; /* that go through all the taps before the next do */
+    int64_t slice_channels; /* that go through all the taps before the next do, to skip padding */
 
     /* With few pixels, each part of the filter is packed just before its use, and stays cached. */
     bool packs_late;
@@ -40,10 +39,15 @@ typedef struct {
 
 void lay_out_forward(const conv_plan *plan, bool is_packed, forward_layout *l);
 
+typedef struct {
+    int64_t size[AXES], in[AXES], out[AXES]; /* the last two are strides */
+} listed_pixels;
+
 /* What a worker keeps from piece to piece. Its scratch follows. */
 typedef struct {
     _Alignas(CACHE_LINE) int64_t current; /* which box of which set it has staged */
-    int64_t listed[AXES];                 /* the size of box that its tables of pixels are for */
+    window_source in;                     /* that box's */
+    listed_pixels listed;                 /* what its tables are for */
     wish_list wishes;
 } worker_state;
 
@@ -71,6 +75,9 @@ typedef struct {
 void compute_piece(const pass *p, piece *e);
 void compute_by_taps(const pass *p, const piece *e);
 void compute_by_winograd(const pass *p, const piece *e);
+
+/* A product with a row for each of some pixels of the piece. */
+gathering list_rows(const pass *p, const piece *e, const int64_t *size);
 
 /* Winograd's method has a product for each point. */
 typedef struct {

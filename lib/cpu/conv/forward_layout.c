@@ -118,7 +118,7 @@ static void divide_pixels(const conv_plan *plan, int64_t channels, int64_t colum
     if (uses(plan, CONV_DEPTHWISE) && l->reads_x && wishes_pay(plan)) cache /= 2;
     if (uses(plan, CONV_PLANES)) least = 384;
     if (l->packs_late) least = uses(plan, CONV_WINOGRAD) ? 64 : plan->pixels;
-    if (l->skips_padding) least = 384; /* a tap meets x at only some of them */
+    if (plan->skips_padding) least = 384; /* a tap meets x at only some of them */
     int64_t in_sample = plan->pixels / plan->axes[BATCH].out;
     if (uses(plan, CONV_DEPTHWISE) && in_sample <= 256 && !wishes_pay(plan)) least = 3 * in_sample;
     int64_t rows = maximum(cache / (row_elements * plan->real_size), least);
@@ -179,7 +179,7 @@ static void lay_out_scratch(const conv_plan *plan, int64_t columns, forward_layo
     l->at.lanes = reserve(total, by_planes ? rows : 0, sizeof(int64_t));
     if (l->packs_late) {
         l->part = filter_part_layout(
-            plan, l->skips_padding ? plan->taps * l->slice_channels : l->depth, columns);
+            plan, plan->skips_padding ? plan->taps * l->slice_channels : l->depth, columns);
         l->at.part = reserve(total, panel_offset(&l->part, 1, 0, 0), size);
     }
     if (uses(plan, CONV_WINOGRAD)) {
@@ -199,13 +199,11 @@ static void lay_out_scratch(const conv_plan *plan, int64_t columns, forward_layo
 }
 
 void lay_out_forward(const conv_plan *plan, bool is_packed, forward_layout *l) {
-    const bool skips =
-        uses(plan, CONV_GEMM) && !plan->format.taps_inside && conv_is_much_padding(plan, false);
     *l = (forward_layout){.filter = filter_layout_of(plan),
-                          .skips_padding = skips,
-                          .reads_x = can_read_x_in_place(plan, skips) && !must_stage_to_slide(plan),
+                          .reads_x = can_read_x_in_place(plan) && !must_stage_to_slide(plan),
                           .writes_y = can_write_in_place(plan)};
-    divide_channels(plan, (skips ? slice_filter : divide_filter)(plan, is_packed, l), l);
+    divide_channels(plan, (plan->skips_padding ? slice_filter : divide_filter)(plan, is_packed, l),
+                    l);
     int64_t columns = l->set_groups * minimum(l->longest_run * l->unit_columns, plan->out_channels),
             channels = uses(plan, CONV_DEPTHWISE) ? columns : l->set_groups * plan->in_channels;
     divide_pixels(plan, channels, columns, l);

@@ -3,20 +3,31 @@
 
 #include "lib/cpu/conv/pooling.h"
 
-static void compute_by_windows(const pass *p, const piece *e, const char *in) {
-    const conv_plan *plan = p->plan;
-    const int64_t *size = e->box.size;
+gathering list_rows(const pass *p, const piece *e, const int64_t *size) {
     int64_t *a_rows = table_at(e, p->layout.at.a_rows), *c_rows = table_at(e, p->layout.at.c_rows);
-    if (memcmp(e->worker->listed, size, sizeof e->worker->listed) != 0) {
-        list_pixels(a_rows, size, p->layout.windows.pixel);
-        list_pixels(c_rows, size, e->out_strides);
-        memcpy(e->worker->listed, size, sizeof e->worker->listed);
+    listed_pixels wanted;
+    memcpy(wanted.size, size, sizeof wanted.size);
+    memcpy(wanted.in, e->worker->in.windows.pixel, sizeof wanted.in);
+    memcpy(wanted.out, e->out_strides, sizeof wanted.out);
+    if (memcmp(&e->worker->listed, &wanted, sizeof wanted) != 0) {
+        list_pixels(a_rows, size, wanted.in);
+        list_pixels(c_rows, size, wanted.out);
+        e->worker->listed = wanted;
     }
-    gathering g = {
-        .a_rows = a_rows, .c_rows = c_rows, .rows = box_pixels(size), .columns = e->columns.count};
+    return (gathering){.a_rows = a_rows,
+                       .c_rows = c_rows,
+                       .rows = box_pixels(size),
+                       .columns = e->columns.count,
+                       .c_stride = 1,
+                       .wishes = &e->worker->wishes};
+}
+
+static void compute_by_windows(const pass *p, const piece *e) {
+    const conv_plan *plan = p->plan;
+    gathering g = list_rows(p, e, e->box.size);
     g.relu = p->relu;
     for (int64_t i = 0; i < e->groups.count; i++) {
-        g.a = reals_on(plan, in, i * plan->in_channels);
+        g.a = reals_on(plan, e->worker->in.first, i * plan->in_channels);
         g.c = reals_on(plan, e->out, i * plan->out_channels);
         g.bias = reals_on_if(plan, e->bias, i * plan->out_channels);
         g.addend = addend_for(e, g.c);
@@ -24,7 +35,7 @@ static void compute_by_windows(const pass *p, const piece *e, const char *in) {
     }
 }
 
-static void compute_by_planes(const pass *p, const piece *e, const char *in) {
+static void compute_by_planes(const pass *p, const piece *e) {
     const conv_plan *plan = p->plan;
     const forward_layout *l = &p->layout;
     int64_t *a_rows = table_at(e, l->at.a_rows), *c_rows = table_at(e, l->at.c_rows),
@@ -45,7 +56,7 @@ static void compute_by_planes(const pass *p, const piece *e, const char *in) {
     memset(a_rows + g.rows, 0, SPARE_ROWS * sizeof *a_rows);
     g.relu = p->relu;
     for (int64_t i = 0; i < e->groups.count; i++) {
-        g.a = reals_on(plan, in, i * plan->in_channels * l->planes.channel);
+        g.a = reals_on(plan, e->scratch + l->at.staged, i * plan->in_channels * l->planes.channel);
         g.c = reals_on(plan, e->out, i * plan->out_channels * e->out_channel);
         g.bias = reals_on_if(plan, e->bias, i * plan->out_channels);
         g.addend = addend_for(e, g.c);
@@ -56,9 +67,8 @@ static void compute_by_planes(const pass *p, const piece *e, const char *in) {
 static void compute_depthwise(const pass *p, const piece *e) {
     const forward_layout *l = &p->layout;
     const depthwise_box b = {.box = &e->box,
-                             .channels = e->of_x,
-                             .stage = l->reads_x ? NULL : &l->input,
-                             .staged = e->scratch + l->at.staged,
+                             .channels = e->of_x.count,
+                             .in = &e->worker->in,
                              .outputs = e->out,
                              .filter = reals_on(p->plan, p->packed, e->columns.first),
                              .out_strides = e->out_strides,
@@ -69,8 +79,9 @@ static void compute_depthwise(const pass *p, const piece *e) {
     depthwise_forward(p->plan, b, finish);
 }
 
-static void compute_pooling(const pass *p, const piece *e, const char *in) {
-    const pool_row first = {in, e->out, .channels = e->columns.count, .wishes = &e->worker->wishes};
+static void compute_pooling(const pass *p, const piece *e) {
+    const pool_row first = {e->worker->in.first, e->out, .channels = e->columns.count,
+                            .wishes = &e->worker->wishes};
     pool_box(p->plan, &e->box, &p->layout.windows, e->out_strides, table_at(e, p->layout.at.a_rows),
              first);
 }
@@ -95,20 +106,18 @@ void compute_piece(const pass *p, piece *e) {
             box_load(plan, &plan->residual, &e->box, e->out, l->pitch, e->of_y);
         e->addend = e->out;
     }
-    const char *in =
-        l->reads_x ? first_window(plan, &e->box, e->of_x.first) : e->scratch + l->at.staged;
     if (uses(plan, CONV_WINOGRAD))
         compute_by_winograd(p, e);
     else if (plan->pooling)
-        compute_pooling(p, e, in);
+        compute_pooling(p, e);
     else if (uses(plan, CONV_DEPTHWISE))
         compute_depthwise(p, e);
     else if (by_planes)
-        compute_by_planes(p, e, in);
-    else if (l->skips_padding)
+        compute_by_planes(p, e);
+    else if (plan->skips_padding)
         compute_by_taps(p, e);
     else
-        compute_by_windows(p, e, in);
+        compute_by_windows(p, e);
     if (l->writes_y) return;
     if (by_planes)
         move_planes(plan, TO_IMAGE, &plan->y, &e->box, e->of_y, e->out, l->pitch);

@@ -13,22 +13,10 @@ typedef struct {
     int64_t channels;
 } slice;
 
-static gathering list_rows(const pass *p, const piece *e, const int64_t *size, const windows *w) {
-    int64_t *a_rows = table_at(e, p->layout.at.a_rows), *c_rows = table_at(e, p->layout.at.c_rows);
-    list_pixels(a_rows, size, w->pixel);
-    list_pixels(c_rows, size, e->out_strides);
-    return (gathering){.a_rows = a_rows,
-                       .c_rows = c_rows,
-                       .rows = box_pixels(size),
-                       .columns = e->columns.count,
-                       .c_stride = 1,
-                       .wishes = &e->worker->wishes};
-}
-
 static void add_patch(const slice *s, const patch *at) {
     const conv_plan *plan = s->p->plan;
     const forward_layout *l = &s->p->layout;
-    gathering g = list_rows(s->p, s->e, at->pixels.size, &s->in.windows);
+    gathering g = list_rows(s->p, s->e, at->pixels.size);
     int64_t from = 0, to = 0, tap = 0;
     for (int32_t axis = 0; axis < AXES; axis++) {
         const int64_t taps = plan->axes[axis].taps, pixel = at->pixels.first[axis],
@@ -47,26 +35,34 @@ static void add_patch(const slice *s, const patch *at) {
     }
 }
 
+static void add_row_of_taps(const slice *s, patch at) {
+    const conv_axis *a = &s->p->plan->axes[WIDTH];
+    const int64_t first = s->e->box.first[WIDTH], size = s->e->box.size[WIDTH];
+    for (int64_t i = 0; i < size; i += at.pixels.size[WIDTH]) {
+        const range taps = conv_taps_within(a, first + i);
+        at.pixels.first[WIDTH] = i, at.pixels.size[WIDTH] = conv_stretch(a, first + i, size - i);
+        at.taps.first[WIDTH] = taps.first, at.taps.size[WIDTH] = taps.count;
+        if (taps.count > 0) add_patch(s, &at);
+    }
+}
+
 static void add_taps(const slice *s, patch at, int32_t axis) {
+    if (axis == WIDTH) {
+        add_row_of_taps(s, at);
+        return;
+    }
     const conv_axis *a = &s->p->plan->axes[axis];
-    const int64_t first = s->e->box.first[axis], size = s->e->box.size[axis];
-    for (int64_t tap = 0; axis < WIDTH && tap < a->taps; tap++) {
-        const range pixels = conv_pixels_met(a, tap, first, size);
+    for (int64_t tap = 0; tap < a->taps; tap++) {
+        const range pixels = conv_pixels_met(a, tap, s->e->box.first[axis], s->e->box.size[axis]);
         at.pixels.first[axis] = pixels.first, at.pixels.size[axis] = pixels.count;
         at.taps.first[axis] = tap, at.taps.size[axis] = 1;
         if (pixels.count > 0) add_taps(s, at, axis + 1);
-    }
-    for (int64_t i = 0; axis == WIDTH && i < size; i += at.pixels.size[axis]) {
-        const range taps = conv_taps_within(a, first + i);
-        at.pixels.first[axis] = i, at.pixels.size[axis] = conv_stretch(a, first + i, size - i);
-        at.taps.first[axis] = taps.first, at.taps.size[axis] = taps.count;
-        if (taps.count > 0) add_patch(s, &at);
     }
 }
 
 /* Pixels begin and end at different taps, so products of no depth start and finish them all. */
 static void pass_over_outputs(const slice *s, const char *bias, const char *addend, bool relu) {
-    gathering g = list_rows(s->p, s->e, s->e->box.size, &s->in.windows);
+    gathering g = list_rows(s->p, s->e, s->e->box.size);
     g.a = s->in.first, g.steps = g.a_rows;
     g.c = s->out, g.bias = bias, g.addend = addend, g.relu = relu;
     multiply_panels(s->p, s->e, g, s->layout, s->panels, 0);
@@ -92,9 +88,7 @@ static void add_group(slice s, int64_t group) {
 void compute_by_taps(const pass *p, const piece *e) {
     const conv_plan *plan = p->plan;
     const forward_layout *l = &p->layout;
-    slice s = {p, e, .layout = l->packs_late ? &l->part : &l->filter};
-    s.in = find_windows(plan, l->reads_x ? NULL : &l->input, e->scratch + l->at.staged, &e->box,
-                        e->of_x.first);
+    slice s = {p, e, e->worker->in, .layout = l->packs_late ? &l->part : &l->filter};
     for (int64_t i = 0; i < e->groups.count; i++) {
         s.out = reals_on(plan, e->out, i * plan->out_channels);
         s.panels = panels_of(p, e, e->groups.first + i);

@@ -39,7 +39,7 @@ static void add_box(const pass *p, const unit *u, const box *b, gathering g) {
                      (range){u->of_y.first + column, g.columns});
             g.a = reals_on(plan, in, i * u->channels.count);
             aim(&g, reals_on(plan, u->sums, column));
-            if (l->skips_padding)
+            if (plan->skips_padding)
                 multiply_tap_by_tap(plan, l, b, u->scratch, g);
             else
                 plan->format.kernels->gather(&g);
@@ -48,7 +48,8 @@ static void add_box(const pass *p, const unit *u, const box *b, gathering g) {
 }
 
 /* The box is summed apart from those before it, which keeps the sums short. */
-static void add_box_depthwise(const pass *p, const unit *u, const box *b, gathering g) {
+static void add_box_depthwise(const pass *p, const unit *u, const box *b, const window_source *in,
+                              gathering g) {
     const conv_plan *plan = p->plan;
     const gradient_layout *l = &p->layout;
     const int64_t width = whole_vectors(plan, u->columns.count),
@@ -62,9 +63,8 @@ static void add_box_depthwise(const pass *p, const unit *u, const box *b, gather
         box_load(plan, &plan->y, b, gradient, width, u->of_y);
     memset(sums, 0, plan->taps * width * plan->real_size);
     const depthwise_box each = {.box = b,
-                                .channels = u->of_x,
-                                .stage = l->reads_x ? NULL : &l->input,
-                                .staged = u->scratch + l->at.staged,
+                                .channels = u->of_x.count,
+                                .in = in,
                                 .outputs = gradient,
                                 .filter = sums,
                                 .out_strides = l->reads_y ? plan->y.strides : dense,
@@ -222,11 +222,13 @@ static void sum_boxes(const pass *p, const unit *u, int64_t first, int64_t last)
                                     number + 1 < l->grid.count ? &next : NULL, u->of_x, u->of_y,
                                     points * g.rows * vectors * g.depth);
         g.wishes = &wishes;
+        char *staged = u->scratch + l->at.staged;
         if (uses(plan, CONV_DEPTHWISE)) {
-            add_box_depthwise(p, u, &b, g);
+            const window_source in =
+                load_windows(plan, l->reads_x ? NULL : &l->input, staged, &b, u->of_x);
+            add_box_depthwise(p, u, &b, &in, g);
             continue;
         }
-        char *staged = u->scratch + l->at.staged;
         if (!l->reads_x) stage_load(plan, &l->input, staged, &plan->x, &b, u->of_x);
         if (memcmp(listed, b.size, sizeof listed) != 0)
             list_pixels(steps, granules.size, l->windows.pixel);

@@ -20,9 +20,8 @@ typedef struct {
     stage input, points, gradient; /* the last two are for Winograd's method */
     planes planes;
     bool reads_x, reads_y; /* in place, with no staging */
-    bool skips_padding;
-    windows windows; /* in the stage, in x, or among the points */
-    int64_t width;   /* of a panel of the gradient */
+    windows windows;       /* in the stage, in x, or among the points */
+    int64_t width;         /* of a panel of the gradient */
 
     /* A part's sums have a row of all output channels for each tap and input channel. */
     int64_t part_size, tap_stride, channel_stride;

@@ -96,6 +96,14 @@ static void lay_out_points(const conv_plan *plan, gradient_layout *l, int64_t ro
         reserve(total, divide_up(columns, l->width) * point_stride(plan, rows * l->width), size);
 }
 
+/* A tile reads a few channels of every pixel, so those must not all fall into one cache set. Its
+ * spare rows are another tap's, which may meet padding where its own does not. */
+static bool should_read_x_in_place(const conv_plan *plan) {
+    const int64_t pitch = windows_in_x(plan).pixel[WIDTH];
+    return can_read_x_in_place(plan) && !plan->skips_padding &&
+           (uses(plan, CONV_DEPTHWISE) || spread_stride(plan, pitch) == pitch);
+}
+
 static void lay_out_scratch(const conv_plan *plan, gradient_layout *l) {
     bool by_points = uses(plan, CONV_WINOGRAD);
     int64_t channels = staged_channels(plan, l), *total = &l->bytes,
@@ -107,11 +115,7 @@ static void lay_out_scratch(const conv_plan *plan, gradient_layout *l) {
         if (!uses(plan, CONV_GEMM)) channels = whole_vectors(plan, channels);
         l->input = stage_of(plan->axes, l->grid.size, spread_stride(plan, channels));
     }
-    /* A tile reads a few channels of every pixel, so those must not all fall into one cache set. */
-    l->reads_x =
-        can_read_x_in_place(plan, false) &&
-        (uses(plan, CONV_DEPTHWISE) ||
-         spread_stride(plan, windows_in_x(plan).pixel[WIDTH]) == windows_in_x(plan).pixel[WIDTH]);
+    l->reads_x = should_read_x_in_place(plan);
     l->reads_y = uses(plan, CONV_DEPTHWISE) && depthwise_reads_in_place(plan, &plan->y);
     l->windows = l->reads_x ? windows_in_x(plan) : l->input.windows;
     l->at.staged = reserve(total, l->reads_x ? 0 : l->input.elements, plan->real_size);
@@ -126,9 +130,8 @@ static void lay_out_scratch(const conv_plan *plan, gradient_layout *l) {
         l->at.box_sums = reserve(total, plan->taps * channels, plan->real_size);
     } else {
         l->at.panels = reserve(total, l->grid.pixels * l->width, plan->real_size);
-        l->skips_padding = conv_is_much_padding(plan, true);
     }
-    if (l->skips_padding) {
+    if (plan->skips_padding) {
         l->at.tap_panel = reserve(total, l->grid.pixels * l->width, plan->real_size);
         l->at.tap_steps = reserve(total, l->grid.pixels, sizeof(int64_t));
     }

@@ -9,7 +9,7 @@ static box pixels_of_tap(const conv_plan *plan, const box *b, int64_t tap) {
     for (int32_t axis = WIDTH; axis >= 0; tap /= plan->axes[axis--].taps) {
         const conv_axis *a = &plan->axes[axis];
         const range pixels = conv_pixels_met(a, tap % a->taps, b->first[axis], b->size[axis]);
-        if (pixels.count < 1) return (box){{0}, {1, 1, 1, 0}};
+        if (pixels.count == 0) return (box){{0}, {1, 1, 1, 0}};
         met.first[axis] = pixels.first, met.size[axis] = pixels.count;
     }
     return met;

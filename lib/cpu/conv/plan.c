@@ -130,17 +130,18 @@ void conv_make_plan(const conv_job *job, bool flipped, const conv_format *format
         .flipped = flipped};
     merge_axes(plan);
     plan->has_dense_taps = has_dense_taps(plan);
+    plan->skipping = conv_cost_of_skipping(plan, job->pass == CONV_FILTER_GRADIENT);
     if (format) {
         plan->format = *format;
     } else {
         choose_method(plan, job, prepares);
         plan->format.keeps_taps = prepares && uses(plan, CONV_WINOGRAD) && should_keep_taps(plan);
         /* For GEMM that order is the quicker to pack, and the other the quicker to multiply. */
-        plan->format.taps_inside =
-            uses(plan, CONV_PLANES) ||
-            (job->pass != CONV_FILTER_GRADIENT && uses(plan, CONV_GEMM) && plan->has_dense_taps &&
-             !prepares && !conv_is_much_padding(plan, false));
+        plan->format.taps_inside = uses(plan, CONV_PLANES) ||
+                                   (job->pass != CONV_FILTER_GRADIENT && uses(plan, CONV_GEMM) &&
+                                    plan->has_dense_taps && !prepares && plan->skipping >= 1);
     }
+    plan->skips_padding = uses(plan, CONV_GEMM) && plan->skipping < 1;
     estimate(plan, job, prepares || format);
     if (uses(plan, CONV_DEPTHWISE)) {
         plan->out_channels = plan->groups;

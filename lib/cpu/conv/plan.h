@@ -42,6 +42,8 @@ typedef struct {
     bool has_dense_taps; /* they lie side by side in the filter, as in OIHW */
     bool flipped;        /* the first tap meets the last pixel of a window */
     bool joins_rows;     /* planes have a copy for each tap across, so that their rows are dense */
+    bool skips_padding;  /* GEMM multiplies each pixel only by the taps that meet x */
+    double skipping;     /* its cost if it does, over its cost if not */
     double cycles;       /* on one core, by the model that chose the method */
     int32_t threads;
 } conv_plan;
@@ -94,13 +96,18 @@ static inline int64_t conv_stretch(const conv_axis *a, int64_t first, int64_t mo
     return most;
 }
 
-/* Of `count` outputs from `first` on, those at which a tap meets x, counted from there. If there
- * are none, the count may be negative. */
+/* Of `count` outputs from `first` on, those at which a tap meets x, counted from there. */
 static inline range conv_pixels_met(const conv_axis *a, int64_t tap, int64_t first, int64_t count) {
-    const int64_t lead = a->before - tap * a->dilation,
-                  begin = maximum(divide_up(maximum(lead, 0), a->stride) - first, 0),
-                  end = minimum(divide_up(maximum(a->in + lead, 0), a->stride) - first, count);
-    return (range){begin, end - begin};
+    return conv_within(a, first * a->stride - a->before + tap * a->dilation, a->stride, count);
+}
+
+static inline bool conv_is_padded(const conv_axis *a) {
+    return a->before > 0 || conv_reach(a, a->out) - a->before > a->in;
+}
+
+static inline bool conv_has_padding(const conv_plan *plan) {
+    return conv_is_padded(&plan->axes[DEPTH]) || conv_is_padded(&plan->axes[HEIGHT]) ||
+           conv_is_padded(&plan->axes[WIDTH]);
 }
 
 /* How many of Winograd's tiles cover y. */

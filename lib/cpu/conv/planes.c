@@ -47,26 +47,25 @@ static void load_axis(const conv_plan *plan, const planes *p, const box *b, int3
     const plane_axis *along = &p->axes[axis];
     const int64_t stride = plan->x.strides[axis];
     for (int64_t copy = 0; copy < along->copies; copy++) {
-        int64_t first = b->first[axis] * a->stride - a->before + copy * a->dilation,
-                length = b->size[axis] + (a->taps - 1 - copy) / along->copies * along->shift,
-                begin = divide_up(maximum(-first, 0), a->stride),
-                count = minimum(divide_up(maximum(a->in - first, 0), a->stride), length) - begin;
-        if (count < 1) continue;
-        const int64_t step = count > 1 ? a->stride * stride : 1;
+        const int64_t first = b->first[axis] * a->stride - a->before + copy * a->dilation,
+                      length = b->size[axis] + (a->taps - 1 - copy) / along->copies * along->shift;
+        const range met = conv_within(a, first, a->stride, length);
+        if (met.count == 0) continue;
+        const int64_t step = met.count > 1 ? a->stride * stride : 1;
         pixel_block part = whole;
         part.out.data =
-            reals_on(plan, whole.out.data, copy * along->copy_stride + begin * along->stride);
-        part.in.data += (first + begin * a->stride) * stride * plan->size;
+            reals_on(plan, whole.out.data, copy * along->copy_stride + met.first * along->stride);
+        part.in.data += (first + met.first * a->stride) * stride * plan->size;
         if (axis == WIDTH) {
-            part.pixels = count;
+            part.pixels = met.count;
             part.in.pixel = step;
             move_block(plan, FROM_IMAGE, part);
         } else if (axis == HEIGHT) {
-            part.rows = count;
+            part.rows = met.count;
             part.in.row = step;
             load_axis(plan, p, b, WIDTH, part);
         } else {
-            for (int64_t i = 0; i < count; i++) {
+            for (int64_t i = 0; i < met.count; i++) {
                 load_axis(plan, p, b, axis + 1, part);
                 part.out.data = reals_on(plan, part.out.data, along->stride);
                 part.in.data += step * plan->size;

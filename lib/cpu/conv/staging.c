@@ -19,12 +19,9 @@ stage stage_of(const conv_axis *axes, const int64_t *room, int64_t pitch) {
     return s;
 }
 
-bool can_read_x_in_place(const conv_plan *plan, bool skips_padding) {
+bool can_read_x_in_place(const conv_plan *plan) {
     if (uses(plan, CONV_DEPTHWISE)) return depthwise_reads_in_place(plan, &plan->x);
-    for (int32_t axis = 0; axis < AXES && !skips_padding; axis++) {
-        const conv_axis *a = &plan->axes[axis];
-        if (a->before > 0 || conv_reach(a, a->out) - a->before > a->in) return false;
-    }
+    if (conv_has_padding(plan) && !plan->skips_padding) return false;
     return plan->dtype == plan->real_dtype && plan->x.channel == 1 && !uses(plan, CONV_WINOGRAD) &&
            !uses(plan, CONV_PLANES);
 }
@@ -66,20 +63,19 @@ static void load_axis(const loading *l, int32_t axis, char *out, const char *in)
     const runs *r = &l->along[axis];
     int64_t bytes = s->strides[axis] * l->plan->real_size, stride = l->from->strides[axis];
     for (int64_t run = 0; run < r->count; run++, out += s->room[axis] * bytes) {
-        int64_t first = r->first + run * r->run_step;
-        int64_t begin = minimum(divide_up(maximum(-first, 0), r->step), r->length);
-        int64_t end = minimum(divide_up(maximum(s->axes[axis].in - first, 0), r->step), r->length);
-        end = maximum(end, begin);
-        if (begin > 0) memset(out, 0, begin * bytes);
-        for (int64_t i = begin; i < end; i++) {
-            const char *from = in + (first + i * r->step) * stride * l->plan->size;
-            if (axis < WIDTH) {
-                load_axis(l, axis + 1, out + i * bytes, from);
-                continue;
-            }
-            load_pixels(l->plan, out + i * bytes, s->strides[axis], from,
-                        end - i > 1 ? r->step * stride : 0, l->from->channel, end - i, l->channels);
-            break;
+        const int64_t first = r->first + run * r->run_step;
+        const range met = conv_within(&s->axes[axis], first, r->step, r->length);
+        const int64_t end = met.first + met.count, step = met.count > 1 ? r->step * stride : 0,
+                      corner = met.count > 0 ? first + met.first * r->step : 0;
+        const char *from = in + corner * stride * l->plan->size;
+        char *to = out + met.first * bytes;
+        if (met.first > 0) memset(out, 0, met.first * bytes);
+        if (axis < WIDTH) {
+            for (int64_t i = 0; i < met.count; i++)
+                load_axis(l, axis + 1, to + i * bytes, from + i * step * l->plan->size);
+        } else if (met.count > 0) {
+            load_pixels(l->plan, to, s->strides[axis], from, step, l->from->channel, met.count,
+                        l->channels);
         }
         if (end < r->length) memset(out + end * bytes, 0, (r->length - end) * bytes);
     }
@@ -117,21 +113,18 @@ void box_store(const conv_plan *plan, const box *b, const char *in, int64_t pitc
     }
 }
 
-void stage_load_unpadded(const conv_plan *plan, const stage *s, char *out, const box *b,
-                         range channels) {
+window_source load_windows(const conv_plan *plan, const stage *s, char *out, const box *b,
+                           range channels) {
+    if (!s)
+        return (window_source){first_window(plan, b, channels.first), windows_in_x(plan), false};
+    const bool skips = plan->skips_padding || (uses(plan, CONV_DEPTHWISE) && !plan->pooling);
     box under;
-    if (find_under(plan, b, &under))
-        box_load(plan, &plan->x, &under, out, s->strides[WIDTH], channels);
-    else
+    if (!skips || !find_under(plan, b, &under)) {
         stage_load(plan, s, out, &plan->x, b, channels);
-}
-
-window_source find_windows(const conv_plan *plan, const stage *s, const char *staged, const box *b,
-                           int64_t channel) {
-    if (!s) return (window_source){first_window(plan, b, channel), windows_in_x(plan), false};
-    box under;
-    if (!find_under(plan, b, &under)) return (window_source){staged, s->windows, true};
-    window_source in = {.first = staged};
+        return (window_source){out, s->windows, true};
+    }
+    box_load(plan, &plan->x, &under, out, s->strides[WIDTH], channels);
+    window_source in = {.first = out};
     int64_t strides[AXES];
     dense_strides(strides, under.size, s->strides[WIDTH]);
     for (int32_t axis = 0; axis < AXES; axis++) {

@@ -17,16 +17,11 @@ typedef struct {
 stage stage_of(const conv_axis *axes, const int64_t *room, int64_t pitch);
 
 /* Whether the plan's kernels can do without one. */
-bool can_read_x_in_place(const conv_plan *plan, bool skips_padding);
+bool can_read_x_in_place(const conv_plan *plan);
 
 /* Fills a stage with some channels of an image. It may write a cache line past the stage. */
 void stage_load(const conv_plan *plan, const stage *s, char *out, const image *from, const box *b,
                 range channels);
-
-/* For methods that skip padding, a stage of x leaves that out where it can. It is then dense, so
- * whole planes of a small image are transposed at once. */
-void stage_load_unpadded(const conv_plan *plan, const stage *s, char *out, const box *b,
-                         range channels);
 
 typedef struct {
     const char *first; /* where the first window begins, which may be in the padding */
@@ -34,9 +29,11 @@ typedef struct {
     bool holds_padding;
 } window_source;
 
-/* A box's windows in such a stage; or, if `s` is NULL, in x from `channel` on. */
-window_source find_windows(const conv_plan *plan, const stage *s, const char *staged, const box *b,
-                           int64_t channel);
+/* A box's windows in some channels of x: staged in `out`, or in place if `s` is NULL. For methods
+ * that skip padding, the stage leaves that out where it can. It is then dense, so whole planes of a
+ * small image are transposed at once. */
+window_source load_windows(const conv_plan *plan, const stage *s, char *out, const box *b,
+                           range channels);
 
 /* Copy between some channels of a box and dense rows, `pitch` apart, of the real dtype. The first
  * may write a cache line past its rows, and the second writes to y. */
