@@ -5,6 +5,7 @@ enum {
     L1_BYTES = 32 << 10,        /* an operand this small is read fast in any order */
     USUAL_L2_BYTES = 512 << 10, /* for what sways the order of sums, and may not ask the machine */
     MEDIUM = 512,
+    WIDEST_STREAM = 4096, /* columns */
     MOST_SLAB_BYTES = 12 << 20
 };
 
@@ -20,6 +21,18 @@ static bool is_b_cached(const matmul_plan *plan) {
            job->k * job->n <= USUAL_L2_BYTES / plan->real_size / job->batch.size;
 }
 
+/* Sums of rows pass through memory. That repays reading a large b in order, unless it is shallow
+ * and near, or so narrow that tiles read it in order too. */
+static bool tiles_beat_axpys(const matmul_plan *plan) {
+    enum { SHORT_ROW = 256, NEAR = 4 * USUAL_L2_BYTES }; /* bytes */
+    const matmul_job *job = &plan->job;
+    if (job->dtype != plan->real_dtype) return false;
+    if (job->k <= (job->m > 1 ? 16 : 8))
+        return job->k * job->n <= NEAR / plan->real_size / job->batch.size;
+    if (job->m > 1 && magnitude(job->b.row_stride) * plan->real_size <= SHORT_ROW) return true;
+    return is_b_cached(plan) && (job->m > 1 || job->n <= 256);
+}
+
 /* A unit has all rows, unless there are too few columns to go round. */
 static void share_rows(matmul_plan *plan) {
     const matmul_job *job = &plan->job;
@@ -31,7 +44,6 @@ static void share_rows(matmul_plan *plan) {
 
 /* b is read as it lies: each thread takes a wide run of its columns. */
 static void plan_streaming(matmul_plan *plan, matmul_method method, int64_t depth) {
-    enum { WIDEST = 4096 };
     const matmul_job *job = &plan->job;
     bool by_dots = method == MATMUL_DOTS;
     int64_t share = divide_up(job->n, divide_up(plan->threads, job->batch.size));
@@ -39,11 +51,11 @@ static void plan_streaming(matmul_plan *plan, matmul_method method, int64_t dept
     plan->depth = even_piece(job->k, depth, 16);
     plan->a_width =
         job->dtype != plan->real_dtype || (by_dots && job->a.column_stride != 1) ? 1 : 0;
-    plan->unit_columns =
-        by_dots ? 16
-                : even_piece(job->n, minimum(maximum(share, 64), WIDEST), share < 256 ? 16 : 64);
+    plan->unit_columns = by_dots ? 16
+                                 : even_piece(job->n, minimum(maximum(share, 64), WIDEST_STREAM),
+                                              share < 256 ? 16 : 64);
     share_rows(plan);
-    int64_t widest = by_dots && job->m > MATVEC_ROWS ? lines_in_cache(plan) : WIDEST;
+    int64_t widest = by_dots && job->m > MATVEC_ROWS ? lines_in_cache(plan) : WIDEST_STREAM;
     plan->longest_run = maximum(widest / plan->unit_columns, 1);
 }
 
@@ -120,19 +132,21 @@ static void plan_both_packed(matmul_plan *plan, bool few_rows) {
 }
 
 /* For few rows by a b that lies in rows: the depth at which it is best read in place, or 0 if it is
- * better packed. A second strip of rows must find a block of it in the cache, which it does not if
- * many of b's rows fall into the same sets. */
+ * better packed. A second strip of rows must find a block of it in the cache. If many of b's rows
+ * fall into the same sets, it is further away, and only a few strips beat packing. */
 static int64_t depth_without_packing(const matmul_plan *plan) {
     const matmul_job *job = &plan->job;
     const int64_t row_bytes = magnitude(job->b.row_stride) * plan->real_size;
-    const bool collides = row_bytes % 2048 == 0 && (job->k > 16 || job->m > 32);
-    if (job->m <= (collides ? 1 : 2) * plan->kernels->direct_rows && job->k <= LONG_SUM)
-        return is_b_cached(plan) ? DEPTH : 16;
-    /* A tile that is a single cache line wide is slow to bring b from memory. */
+    /* A tile that is a single cache line wide is slow to bring b from afar. */
     const bool is_wide = plan->kernels->direct_columns * plan->real_size > CACHE_LINE;
+    const int64_t few = job->k <= 16 ? 32 : is_wide && row_bytes <= 4096 ? 24 : 8;
+    const bool collides = row_bytes % 2048 == 0 && job->m > few;
+    if (!collides && job->m <= 2 * plan->kernels->direct_rows && job->k <= LONG_SUM)
+        return is_b_cached(plan) ? DEPTH : 16;
     if (collides || !(is_wide || is_b_cached(plan))) return 0;
-    if (minimum(job->k, DEPTH) * row_bytes <= USUAL_L2_BYTES / 2) return DEPTH;
-    return minimum(job->k, DEPTH / 4) * row_bytes <= USUAL_L2_BYTES ? DEPTH / 4 : 0;
+    const int64_t run_bytes = minimum(row_bytes, WIDEST_STREAM * plan->real_size);
+    if (minimum(job->k, DEPTH) * run_bytes <= USUAL_L2_BYTES / 2) return DEPTH;
+    return minimum(job->k, DEPTH / 4) * run_bytes <= USUAL_L2_BYTES ? DEPTH / 4 : 0;
 }
 
 /* At one depth, the three tile methods give the same bits, so threads and caches may sway the
@@ -238,7 +252,7 @@ void matmul_make_plan(const matmul_job *job, mt_dtype c_dtype, matmul_plan *plan
     bool has_rows = plan->job.n == 1 || plan->job.c.column_stride == 1,
          scatters = matvec == MATMUL_DOTS && !job->bias.data && !job->relu;
     plan->stage_c = c_dtype != real || !(has_rows || scatters);
-    if (matvec == MATMUL_AXPYS && is_b_cached(plan) && (plan->job.m > 1 || plan->job.n <= 256))
+    if (matvec == MATMUL_AXPYS && tiles_beat_axpys(plan))
         plan_streaming(plan, MATMUL_DIRECT, DEPTH);
     else if (matvec == MATMUL_DIRECT)
         plan_tiles(plan);
