@@ -102,6 +102,8 @@ TEST(EVERY_DEVICE, table_of_products) {
         {SHAPE(32, 530), SHAPE(530, 1100), DENSE, PADDED},
         {SHAPE(50, 270), SHAPE(270, 512), DENSE, DENSE},
         {SHAPE(40, 700), SHAPE(700, 300), DENSE, DENSE},
+        {SHAPE(20, 140), SHAPE(140, 512), DENSE, DENSE},
+        {SHAPE(14, 20), SHAPE(20, 9001), DENSE, DENSE},
         {SHAPE(88, 600), SHAPE(600, 16), TRANSPOSED, TRANSPOSED},
         {SHAPE(3, 300), SHAPE(300, 700), DENSE, DENSE},
         {SHAPE(33, 530), SHAPE(530, 700), DENSE, TRANSPOSED},
@@ -181,6 +183,19 @@ TEST(EVERY_ISA, short_rows_by_a_vector) {
         for (int64_t m = 5; m < 150; m += 37)
             check_product((product){SHAPE(m, k), SHAPE(k), DENSE, DENSE, DENSE,
                                     m % 2 ? MT_FLOAT32 : MT_FLOAT64, -1.5, m % 3 == 1});
+}
+
+/* Packing parts such rows by shuffles: those of a transposed b, or of a tall a that is turned. */
+TEST(EVERY_ISA, short_rows_by_a_matrix) {
+    for (int64_t k = 2; k <= 9; k++) {
+        for (int64_t length = 71; length < 6000; length *= 9) {
+            const mt_dtype dtype = (k + length) % 3 ? MT_FLOAT32 : MT_FLOAT64;
+            check_product((product){SHAPE(19, k), SHAPE(k, length), DENSE, TRANSPOSED, DENSE, dtype,
+                                    1, false});
+            check_product((product){SHAPE(length, k), SHAPE(k, 2), k % 2 ? DENSE : PADDED, DENSE,
+                                    DENSE, dtype, 2, true});
+        }
+    }
 }
 
 TEST(EVERY_ISA, a_few_last_rows_join_a_narrow_tile) {

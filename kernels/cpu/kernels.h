@@ -10,8 +10,14 @@ enum {
     CACHE_LINE = 64,
     MATVEC_ROWS = 4, /* the most rows that `axpys` takes, and that `dots` takes at a time */
     ROW_PANELS = 4,
+    MOST_WOVEN = 8,
     RANDOM_GROUP_BYTES = 1536 /* `random` makes whole groups of Philox blocks */
 };
+
+/* Whether so many dense runs are interleaved or parted by shuffles, which beats transposing. */
+static inline bool can_weave(int64_t lanes, int64_t runs) {
+    return runs < lanes && runs <= MOST_WOVEN && runs != 5 && runs != 7;
+}
 
 /* c = alpha · a·b (+ c), on a part of a product. Only b may be of a half type, and only in `dots`
  * and `axpys`. Each element of c gets the same bits wherever in a tile it falls. */

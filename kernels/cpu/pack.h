@@ -100,17 +100,8 @@ INLINE void pack_by_element(mt_dtype dtype, packing p) {
     }
 }
 
-static void pack(const packing *p) {
-    if (p->extent_stride == 1)
-        WITH_DTYPE(p->dtype, pack_by_copying, *p);
-    else if (p->depth_stride == 1)
-        WITH_DTYPE(p->dtype, pack_by_transposing, *p);
-    else
-        WITH_DTYPE(p->dtype, pack_by_element, *p);
-}
-
-static void transpose(void *out, int64_t out_stride, const void *in, int64_t in_stride,
-                      int64_t rows, int64_t columns) {
+OUT_OF_LINE static void transpose(void *out, int64_t out_stride, const void *in, int64_t in_stride,
+                                  int64_t rows, int64_t columns) {
     if (out_stride == columns && weave_runs(columns, true, out, in, columns, rows, in_stride))
         return;
     if (part_runs(in_stride, out, in, rows, columns, out_stride)) return;
@@ -130,6 +121,34 @@ static void transpose(void *out, int64_t out_stride, const void *in, int64_t in_
             }
         }
     }
+}
+
+/* A transposed square of rows this short would be mostly empty. */
+INLINE bool has_short_rows(const packing *p) {
+    return p->dtype == REAL_DTYPE && p->depth_stride == 1 && p->depth <= p->extent_stride &&
+           can_weave(LANES, p->extent_stride) && p->width % LANES == 0 && p->extent >= 2 * LANES;
+}
+
+INLINE void pack_short_rows(packing p) {
+    real *panel = p.out;
+    for (int64_t i = 0; i < p.extent; i += p.width, panel += p.panel_stride) {
+        const int64_t width = minimum(p.width, p.extent - i);
+        for (int64_t k = 0; k < p.depth && width % LANES != 0; k++)
+            vec_store(panel + k * p.width + width / LANES * LANES, vec_splat(0));
+        transpose(panel, p.width, (const real *)p.in + i * p.extent_stride, p.extent_stride,
+                  p.depth, width);
+    }
+}
+
+static void pack(const packing *p) {
+    if (p->extent_stride == 1)
+        WITH_DTYPE(p->dtype, pack_by_copying, *p);
+    else if (has_short_rows(p))
+        pack_short_rows(*p);
+    else if (p->depth_stride == 1)
+        WITH_DTYPE(p->dtype, pack_by_transposing, *p);
+    else
+        WITH_DTYPE(p->dtype, pack_by_element, *p);
 }
 
 #endif

@@ -5,8 +5,6 @@
 
 #include "kernels/cpu/vec.h"
 
-enum { MOST_WOVEN = 8 };
-
 /* Of each run, since shuffles take an even number of vectors. */
 INLINE int woven_vectors(int runs) {
     return 1 + runs % 2;

@@ -3,7 +3,9 @@
 
 enum {
     WORK_PER_THREAD = 1 << 18, /* multiply-adds that repay the use of another thread */
-    MOST_DOTS = 32             /* rows */
+    MOST_DOTS = 32,            /* rows */
+    NEAREST = 1 << 13,         /* elements that the L1 cache holds */
+    NEAR = 1 << 19             /* and that the others do */
 };
 
 int32_t matmul_threads(const matmul_job *job) {
@@ -14,28 +16,42 @@ int32_t matmul_threads(const matmul_job *job) {
     return cpu_threads_for(saturating_product(each, job->batch.size), least);
 }
 
-/* Cycles for tiles whose vectors run along b's n columns. */
+static int64_t lanes_for(const matmul_job *job) {
+    return cpu_kernels_for(job->dtype)->lanes;
+}
+
+/* The costs are cycles, fitted to each choice's times over random shapes with AVX2 and AVX-512.
+ * A few columns are woven; more go in squares, which may be partly empty. */
+static double transposing_cost(int64_t lanes, int64_t rows, int64_t columns) {
+    return (double)divide_up(rows, lanes) * (can_weave(lanes, columns)
+                                                 ? 1.8 * (double)columns
+                                                 : 7 * (double)round_up(columns, lanes));
+}
+
+/* For tiles whose vectors run along b's n columns. Those of one vector wait for their loads, the
+ * more so down the columns of a large a. */
 static double tiles_cost(const matmul_job *job, matrix a, int64_t m, matrix b, int64_t n) {
-    double vectors = (double)divide_up(n, cpu_kernels_for(job->dtype)->lanes);
-    return (double)job->k * (vectors * (0.6 * (double)m + (b.column_stride == 1 ? 0 : 4)) +
-                             (a.column_stride == 1 ? 0 : 0.15 * (double)m));
+    const int64_t lanes = lanes_for(job);
+    const double vectors = (double)divide_up(n, lanes),
+                 strided = n <= lanes && m * job->k > NEAREST ? 0.4 : 0.15,
+                 step = (n <= lanes ? 0.75 : 0.6 * vectors) + (a.column_stride == 1 ? 0 : strided);
+    return (double)m * ((double)job->k * step + 1.2 * vectors) +
+           (b.column_stride == 1 ? 0 : transposing_cost(lanes, n, job->k));
 }
 
-static double transposing_cost(int64_t rows, int64_t columns) {
-    return 0.4 * (double)rows * (double)columns;
-}
-
+/* Then c passes through scratch. */
 static double turned_tiles_cost(const matmul_job *job, matrix a, int64_t m, matrix b, int64_t n) {
     return tiles_cost(job, matrix_transposed(b), n, matrix_transposed(a), m) +
-           transposing_cost(m, n);
+           transposing_cost(lanes_for(job), m, n) + 400;
 }
 
 /* Beyond a few rows, dot products pay where tiles would have to transpose b or leave lanes empty.
- */
+ * Unless k is whole vectors, their loads cross cache lines. */
 static bool dots_beat_tiles(const matmul_job *job, matrix a, int64_t m, matrix b, int64_t n) {
-    const double vectors = (double)divide_up(job->k, cpu_kernels_for(job->dtype)->lanes),
-                 dots = (double)m * (double)n * (0.65 * vectors + 3);
-    return dots + (a.column_stride == 1 ? 0 : transposing_cost(m, job->k)) <
+    const int64_t lanes = lanes_for(job), bytes = lanes * dtype_size(dtype_accumulator(job->dtype));
+    const double step = 0.73 + (job->k % lanes ? 0.4 * (double)bytes / CACHE_LINE : 0),
+                 dots = (double)m * (double)n * (step * (double)divide_up(job->k, lanes) + 2.5);
+    return dots + (a.column_stride == 1 ? 0 : transposing_cost(lanes, job->k, m)) <
            fmin(tiles_cost(job, a, m, b, n), turned_tiles_cost(job, a, m, b, n));
 }
 
@@ -66,8 +82,9 @@ static bool tiles_prefer_turned(const matmul_job *job) {
         if (m > n && job->a.row_stride == 1) return true;
         if (n > m && job->b.column_stride == 1) return false;
     }
-    if (((n < m && n < SKINNY / 4) || (job->b.column_stride != 1 && minimum(m, n) <= SKINNY)) &&
-        job->a.row_stride == 1 &&
+    /* The costs leave memory out, and a tall a is slow to transpose from there. */
+    const bool is_a_near = m <= SKINNY || m * job->k <= NEAR / job->batch.size;
+    if (minimum(m, n) <= SKINNY && (job->a.row_stride == 1 || is_a_near) &&
         turned_tiles_cost(job, job->a, m, job->b, n) < tiles_cost(job, job->a, m, job->b, n))
         return true;
     return m > 1 && n > 1 && magnitude(job->c.row_stride) < magnitude(job->c.column_stride);

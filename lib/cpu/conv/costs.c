@@ -133,9 +133,8 @@ static double move_cost(const conv_plan *p, const image *i, int64_t channels, in
     const int64_t lanes = p->format.kernels->lanes;
     if (stride == 1 || (stride == 2 && is_read))
         return (double)channels * (3.6 + 4.2 * vectors_in(p, pixels));
-    const bool weaves = stride < lanes && stride <= 8 && stride != 5 && stride != 7 &&
-                        channels > 1 && (is_read || stride == channels) &&
-                        pixels > (1 + stride % 2) * lanes;
+    const bool weaves = can_weave(lanes, stride) && channels > 1 &&
+                        (is_read || stride == channels) && pixels > (1 + stride % 2) * lanes;
     if (i->channel == 1 && weaves && p->dtype == p->real_dtype)
         return 20 + 4.6 * (double)stride * vectors_in(p, pixels);
     if (i->channel == 1 && (channels > 2 || stride == 2) && p->dtype == p->real_dtype)
