@@ -109,7 +109,7 @@ int64_t depthwise_fold(const conv_plan *plan, int64_t channels) {
     const bool is_dense = a->stride == 1 && depthwise_reads_in_place(plan, &plan->x) &&
                           plan->x.strides[WIDTH] == channels && plan->y.channel == 1 &&
                           plan->y.strides[WIDTH] == channels;
-    const bool pays = channels % lanes != 0 && a->out >= 2 * fold + a->taps;
+    const bool pays = a->out >= 2 * fold + a->taps;
     return is_dense && pays && plan->taps <= MOST_FOLDED_TAPS ? maximum(fold, 1) : 1;
 }
 

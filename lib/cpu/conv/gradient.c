@@ -25,18 +25,27 @@ static void aim(gathering *g, char *sums) {
     if (g->addend) g->addend = sums;
 }
 
+/* A box of a narrow y may lie as a panel already. */
+static const char *panel_of_y(const conv_plan *plan, const box *b, range columns, char *scratch) {
+    const int64_t width = whole_vectors(plan, columns.count);
+    const walk pixels = walk_of_box(&plan->y, b);
+    if (plan->dtype == plan->real_dtype && plan->y.channel == 1 && columns.count == width &&
+        pixels.ndim == 1 && pixels.axes[0].strides[0] == width)
+        return image_at(plan, &plan->y, b->first, columns.first);
+    box_load(plan, &plan->y, b, scratch, width, columns);
+    return scratch;
+}
+
 static void add_box(const pass *p, const unit *u, const box *b, gathering g) {
     const conv_plan *plan = p->plan;
     const gradient_layout *l = &p->layout;
     const char *in = g.a;
-    char *panel = u->scratch + l->at.panels;
-    g.b = panel;
     for (int64_t i = 0; i < u->groups.count; i++) {
         for (int64_t j = 0; j < u->columns.count; j += l->width) {
             int64_t column = i * plan->out_channels + j;
             g.columns = minimum(l->width, u->columns.count - j);
-            box_load(plan, &plan->y, b, panel, whole_vectors(plan, g.columns),
-                     (range){u->of_y.first + column, g.columns});
+            g.b = panel_of_y(plan, b, (range){u->of_y.first + column, g.columns},
+                             u->scratch + l->at.panels);
             g.a = reals_on(plan, in, i * u->channels.count);
             aim(&g, reals_on(plan, u->sums, column));
             if (plan->skips_padding)
