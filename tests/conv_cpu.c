@@ -1,4 +1,4 @@
-/* What is particular to the CPU's convolution: its methods, its blocking, threads and scratch. */
+/* What is particular to the CPU's convolution: its blocking, threads, accuracy and scratch. */
 #include "lib/ops/conv_method.h"
 #include "tests/support/convolution.h"
 #include "tests/support/machines.h"
@@ -25,13 +25,15 @@ static const conv_case large_cases[] = {
     {2, 101, 70, SIZES(5, 4), SIZES(7, 7), SAME},
     {4, 120, 90, SIZES(4, 5), SIZES(5, 5), .stride = {1, 2}, .groups = 3, SAME},
     {1, 2, 65, SIZES(24, 25), SIZES(47, 47), SAME},
-    /* Dot products, deep; depthwise, in several sets; matmul; phases on a transposed gradient. */
+    /* Dot products, deep; depthwise, in several sets; matmul; many phases. */
     {1, 1100, 2, SIZES(5, 5), SIZES(3, 3), .stride = {2, 1}},
     {2, 528, 528, SIZES(20, 21), SIZES(3, 3), .groups = 528, SAME},
     {1, 16, 16, SIZES(3000), SIZES(8), .dilation = {2}, .groups = 16, SAME},
     {3, 20, 3, SIZES(30, 30), SIZES(1, 1), .groups = 1},
     {2, 6, 9, SIZES(30, 31), SIZES(1, 1), .groups = 3},
     {3, 2, 9, SIZES(30, 33), SIZES(4, 6), .stride = {3, 3}, SAME},
+    /* Phases on transposed copies, of more samples than fit at once. */
+    {7, 192, 192, SIZES(27, 29), SIZES(2, 2), .stride = {2, 2}, .groups = 192},
 };
 
 TEST(EVERY_ISA, large_convolutions) {
@@ -94,96 +96,6 @@ TEST(EVERY_ISA, a_prepared_filter_takes_the_method_of_its_layout) {
     CHECK(strstr(line, "by GEMM"));
     NEAR(values_of(y)[0], 64, 0);
     mt_prepared_release(prepared);
-}
-
-static conv_case make_depthwise(conv_case c) {
-    c.groups = c.out_channels = c.in_channels = random_in(0, 1) ? 16 : random_in(2, 20);
-    return c;
-}
-
-static conv_case make_pointwise(conv_case c) {
-    c = (conv_case){c.batch, c.in_channels, c.out_channels, c.size, c.kernel, .groups = c.groups};
-    for (int axis = 0; axis < c.kernel.ndim; axis++)
-        c.kernel.sizes[axis] = 1;
-    return c;
-}
-
-TEST(EVERY_ISA, random_convolutions_by_gemm) {
-    check_conv_method(CONV_GEMM, "by GEMM", 80, NULL);
-}
-
-TEST(EVERY_ISA, random_convolutions_by_dots) {
-    check_conv_method(CONV_DOTS, "by dot products", 80, NULL);
-}
-
-TEST(EVERY_ISA, random_convolutions_by_planes) {
-    check_conv_method(CONV_PLANES, "by planes", 100, NULL);
-}
-
-TEST(EVERY_ISA, random_filter_gradients_turned) {
-    check_conv_method(CONV_TURNED, "turned", 80, NULL);
-}
-
-TEST(EVERY_ISA, random_convolutions_by_winograd) {
-    check_conv_method(CONV_WINOGRAD, "by Winograd", 120, NULL);
-}
-
-TEST(EVERY_ISA, random_convolutions_by_the_depthwise_kernel) {
-    check_conv_method(CONV_DEPTHWISE, "by the depthwise", 60, make_depthwise);
-}
-
-/* Each row is some folds, a remainder and its padded ends. The last filter is too large to fold. */
-TEST(EVERY_ISA, few_depthwise_channels_are_folded_into_whole_vectors) {
-    const int64_t channels[] = {2, 3, 6, 7, 12, 21, 5};
-    conv_method_wanted = CONV_DEPTHWISE;
-    for (int i = 0; i < COUNT(channels); i++) {
-        const int64_t c = channels[i], side = i + 2;
-        const conv_case wide = {2,
-                                c,
-                                c,
-                                SIZES(4, 83),
-                                SIZES(side, side),
-                                .stride = {1 + i % 2, 1},
-                                .dilation = {1, 1 + i / 4},
-                                .groups = c,
-                                SAME};
-        check_convolution(wide, (conv_manner){i % 3 == 1 ? MT_FLOAT64 : MT_FLOAT32, MT_LAYOUT_NHWC,
-                                              .bias = i != 2, .relu = i % 2, .residual = i % 4});
-    }
-}
-
-static conv_case make_sliding(conv_case c) {
-    const int last = c.kernel.ndim - 1;
-    c.groups = c.out_channels = c.in_channels =
-        random_in(0, 1) ? 16 * random_in(1, 5) : random_in(10, 70);
-    c.kernel.sizes[last] = random_in(0, 1) ? 5 : 7;
-    c.size.sizes[last] = random_in(c.padding == MT_PADDING_SAME ? 1 : 7, 30);
-    c.stride[last] = c.dilation[last] = 1;
-    return c;
-}
-
-TEST(EVERY_ISA, random_depthwise_convolutions_that_slide) {
-    check_conv_method(CONV_DEPTHWISE, "by the depthwise", 60, make_sliding);
-}
-
-static conv_case make_mostly_padding(conv_case c) {
-    c = (conv_case){random_in(2, 6), 0, 0, c.size, c.kernel, .groups = random_in(1, 2), SAME};
-    c.in_channels = c.groups * random_in(8, 30), c.out_channels = c.groups * random_in(8, 70);
-    for (int axis = 0; axis < c.kernel.ndim; axis++) {
-        c.size.sizes[axis] = random_in(1, 12 / c.kernel.ndim);
-        c.kernel.sizes[axis] = random_in(2, 10 / c.kernel.ndim);
-        c.stride[axis] = random_in(1, 2), c.dilation[axis] = random_in(1, 3);
-    }
-    return c;
-}
-
-TEST(EVERY_ISA, random_convolutions_that_skip_padding) {
-    check_conv_method(CONV_GEMM, "by GEMM", 40, make_mostly_padding);
-    check_conv_method(CONV_TURNED, "turned", 30, make_mostly_padding);
-}
-
-TEST(EVERY_ISA, random_convolutions_by_matmul) {
-    check_conv_method(CONV_MATMUL, "by matmul", 50, make_pointwise);
 }
 
 static mt_tensor *normals(shape s) {

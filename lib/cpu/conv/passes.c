@@ -2,14 +2,7 @@
 #include "lib/core/log.h"
 #include "lib/core/profile.h"
 #include "lib/cpu/conv/filter.h"
-#include "lib/cpu/conv/phases.h"
-
-enum { MANY_PHASES = 8, MOST_TRANSPOSED = 8 << 20 /* bytes */ };
-
-/* A prepared filter is one of these for each phase, each followed by its packed form. */
-typedef struct {
-    _Alignas(CACHE_LINE) conv_format format;
-} packed_header;
+#include "lib/cpu/conv/transposed.h"
 
 /* Gives every output the value of a sum of nothing. */
 static mt_status fill_with_bias(const conv_job *job) {
@@ -46,62 +39,22 @@ static void log_method(const conv_job *job, conv_method method) {
 
 static mt_status run_phases(const conv_job *job) {
     if (phases_leave_gaps(job)) TRY(fill_with_bias(job));
-    const packed_header *header = job->packed;
-    for (int64_t index = 0, count = phase_count(job); index < count; index++) {
-        conv_plan plan;
-        plan_phase(job, index, header ? &header->format : NULL, false, &plan);
-        const char *packed = header ? (const char *)(header + 1) : NULL;
-        if (header) header = (const packed_header *)(packed + filter_bytes(&plan));
-        if (plan.pixels == 0) continue;
-        bool by_matmul = count == 1 && conv_suits_matmul(&plan, job);
-        bool is_turned = job->pass == CONV_FILTER_GRADIENT && plan.flipped;
-        log_method(job, by_matmul ? CONV_MATMUL : is_turned ? CONV_TURNED : plan.format.method);
-        TRY(by_matmul                           ? conv_by_matmul(&plan, job)
-            : job->pass == CONV_FILTER_GRADIENT ? conv_filter_gradient(&plan)
-                                                : conv_forward(&plan, packed, job));
+    for (phase p = {0}; next_phase(job, &p);) {
+        if (p.plan.pixels == 0) continue;
+        bool by_matmul = phase_count(job) == 1 && conv_suits_matmul(&p.plan, job);
+        bool is_turned = job->pass == CONV_FILTER_GRADIENT && p.plan.flipped;
+        log_method(job, by_matmul ? CONV_MATMUL : is_turned ? CONV_TURNED : p.plan.format.method);
+        TRY(by_matmul                           ? conv_by_matmul(&p.plan, job)
+            : job->pass == CONV_FILTER_GRADIENT ? conv_filter_gradient(&p.plan)
+                                                : conv_forward(&p.plan, p.packed, job));
     }
     return MT_OK;
 }
 
-/* Every phase would transpose planes of y anew. With many, that is better done first, for a few
- * samples at a time. */
-static mt_status run_on_transposed(const conv_job *job, int64_t sample_size) {
-    int64_t size = dtype_size(job->dtype), channels = job->groups * job->out_channels,
-            samples = even_piece(job->batch, MOST_TRANSPOSED / size / sample_size, 1);
-    block *scratch;
-    TRY(allocator_take(MT_CPU, samples * sample_size * size, &scratch));
-    conv_job some = *job;
-    some.y = (conv_operand){scratch->data, sample_size, 1, {0}};
-    for (int64_t i = MT_CONV_AXES - 1, stride = channels; i >= 0; stride *= job->axes[i--].out)
-        some.y.spatial[i] = stride;
-    mt_status status = MT_OK;
-    for (int64_t n = 0; n < job->batch && status == MT_OK; n += samples) {
-        some.batch = minimum(samples, job->batch - n);
-        some.x.data = job->x.data + n * job->x.outer * size;
-        copy_job copy = {.out = some.y.data,
-                         .in = job->y.data + n * job->y.outer * size,
-                         .out_dtype = job->dtype,
-                         .in_dtype = job->dtype};
-        walk_start(&copy.elements);
-        walk_append(&copy.elements, (walk_axis){some.batch, {sample_size, job->y.outer}});
-        for (int32_t i = 0; i < MT_CONV_AXES; i++)
-            walk_append(&copy.elements,
-                        (walk_axis){job->axes[i].out, {some.y.spatial[i], job->y.spatial[i]}});
-        walk_append(&copy.elements, (walk_axis){channels, {1, job->y.channel}});
-        status = cpu_copy(MT_CPU, &copy);
-        if (status == MT_OK) status = run_phases(&some);
-    }
-    allocator_give(scratch);
-    return status;
-}
-
 static mt_status run_data_gradient(const conv_job *job) {
-    int64_t channels = job->groups * job->out_channels,
-            sample_size = channels * job->axes[0].out * job->axes[1].out * job->axes[2].out;
-    if (phase_count(job) >= MANY_PHASES && channels > 1 && job->y.channel != 1 &&
-        sample_size <= MOST_TRANSPOSED / dtype_size(job->dtype))
-        return run_on_transposed(job, sample_size);
-    return run_phases(job);
+    conv_job some;
+    return is_better_transposed(job, &some) ? run_transposed(job, some, run_phases)
+                                            : run_phases(job);
 }
 
 /* Where taps lie side by side, each phase would read all of a large filter to pack its own. */
@@ -147,6 +100,8 @@ mt_status cpu_conv(mt_device device, const conv_job *job) {
 }
 
 mt_status cpu_pack_filter(const conv_job *job, block **packed) {
+    conv_job some;
+    if (is_better_transposed(job, &some)) job = &some;
     int64_t bytes = 0, count = phase_count(job);
     conv_plan plan;
     for (int64_t index = 0; index < count; index++) {

@@ -1,6 +1,8 @@
 /* Dividing a gradient into phases. */
 #include "lib/cpu/conv/phases.h"
 
+#include "lib/cpu/conv/filter.h"
+
 enum { PHASE_CYCLES = 12000 }; /* to start one */
 
 static int64_t phases_along(const conv_axis *a) {
@@ -27,31 +29,31 @@ static void move_on(conv_operand *operand, mt_dtype dtype, int32_t axis, int64_t
 /* One phase: y, convolved at stride 1 with some of the taps in reverse, gives some of x's pixels.
  * It may have none. */
 static conv_job phase_of(const conv_job *job, int64_t index) {
-    conv_job phase = *job;
-    if (job->pass == CONV_FILTER_GRADIENT) phase.method = CONV_GEMM;
-    phase.x = job->y;
-    phase.y = job->x;
-    phase.in_channels = job->out_channels;
-    phase.out_channels = job->in_channels;
-    phase.w.outer = job->w.channel;
-    phase.w.channel = job->w.outer;
+    conv_job turned = *job;
+    if (job->pass == CONV_FILTER_GRADIENT) turned.method = CONV_GEMM;
+    turned.x = job->y;
+    turned.y = job->x;
+    turned.in_channels = job->out_channels;
+    turned.out_channels = job->in_channels;
+    turned.w.outer = job->w.channel;
+    turned.w.channel = job->w.outer;
     for (int32_t axis = MT_CONV_AXES - 1; axis >= 0; axis--) {
         const conv_axis *a = &job->axes[axis];
         int64_t period = conv_tap_period(a), tap = index % phases_along(a),
                 shift = tap * a->dilation - a->before,
                 first = (shift % a->stride + a->stride) % a->stride;
         index /= phases_along(a);
-        conv_axis *turned = &phase.axes[axis];
-        *turned = (conv_axis){.in = a->out,
-                              .out = divide_up(maximum(a->in - first, 0), a->stride),
-                              .taps = divide_up(a->taps - tap, period),
-                              .stride = 1};
-        turned->dilation = turned->taps > 1 ? period * a->dilation / a->stride : 1;
-        turned->before = (shift - first) / a->stride + (turned->taps - 1) * turned->dilation;
-        move_on(&phase.w, job->dtype, axis, tap, period, turned->taps);
-        move_on(&phase.y, job->dtype, axis, first, a->stride, turned->out);
+        conv_axis *along = &turned.axes[axis];
+        *along = (conv_axis){.in = a->out,
+                             .out = divide_up(maximum(a->in - first, 0), a->stride),
+                             .taps = divide_up(a->taps - tap, period),
+                             .stride = 1};
+        along->dilation = along->taps > 1 ? period * a->dilation / a->stride : 1;
+        along->before = (shift - first) / a->stride + (along->taps - 1) * along->dilation;
+        move_on(&turned.w, job->dtype, axis, tap, period, along->taps);
+        move_on(&turned.y, job->dtype, axis, first, a->stride, along->out);
     }
-    return phase;
+    return turned;
 }
 
 void plan_phase(const conv_job *job, int64_t index, const conv_format *format, bool prepares,
@@ -60,8 +62,17 @@ void plan_phase(const conv_job *job, int64_t index, const conv_format *format, b
         conv_make_plan(job, false, format, prepares, plan);
         return;
     }
-    conv_job phase = phase_of(job, index);
-    conv_make_plan(&phase, true, format, prepares, plan);
+    const conv_job turned = phase_of(job, index);
+    conv_make_plan(&turned, true, format, prepares, plan);
+}
+
+bool next_phase(const conv_job *job, phase *p) {
+    if (p->next == phase_count(job)) return false;
+    const packed_header *header =
+        p->packed ? (const void *)(p->packed + filter_bytes(&p->plan)) : job->packed;
+    plan_phase(job, p->next++, header ? &header->format : NULL, false, &p->plan);
+    p->packed = header ? (const char *)(header + 1) : NULL;
+    return true;
 }
 
 bool phases_leave_gaps(const conv_job *job) {
@@ -70,13 +81,12 @@ bool phases_leave_gaps(const conv_job *job) {
     return false;
 }
 
-static double cost_of(const conv_job *job) {
+double cost_of_phases(const conv_job *job) {
     double cycles = 0;
-    for (int64_t index = 0, count = phase_count(job); index < count; index++) {
-        conv_plan plan;
-        plan_phase(job, index, NULL, false, &plan);
-        if (conv_suits_matmul(&plan, job)) return 0; /* which turns a product itself */
-        cycles += PHASE_CYCLES + plan.cycles;
+    for (phase p = {0}; next_phase(job, &p);) {
+        if (job->pass == CONV_FILTER_GRADIENT && conv_suits_matmul(&p.plan, job))
+            return 0; /* which turns a product itself */
+        cycles += PHASE_CYCLES + p.plan.cycles;
     }
     return cycles;
 }
@@ -96,5 +106,7 @@ conv_job turned_if_better(const conv_job *job) {
         plain.method = CONV_ANY;
         return can_turn ? turned : plain;
     }
-    return can_turn && job->method == CONV_ANY && cost_of(&turned) < cost_of(job) ? turned : plain;
+    return can_turn && job->method == CONV_ANY && cost_of_phases(&turned) < cost_of_phases(job)
+               ? turned
+               : plain;
 }

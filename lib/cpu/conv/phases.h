@@ -11,6 +11,23 @@ int64_t phase_count(const conv_job *job);
 void plan_phase(const conv_job *job, int64_t index, const conv_format *format, bool prepares,
                 conv_plan *plan);
 
+/* A prepared filter is one of these for each phase, each followed by its packed form. */
+typedef struct {
+    _Alignas(CACHE_LINE) conv_format format;
+} packed_header;
+
+typedef struct {
+    int64_t next;
+    conv_plan plan;
+    const char *packed; /* its part of a prepared filter, or NULL */
+} phase;
+
+/* Moves a phase, which starts as zeros, on through a job's. */
+bool next_phase(const conv_job *job, phase *p);
+
+/* Cycles, by the model that chooses methods. */
+double cost_of_phases(const conv_job *job);
+
 /* Whether a data gradient has pixels of x that no phase reaches. */
 bool phases_leave_gaps(const conv_job *job);
 
