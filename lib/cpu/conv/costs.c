@@ -31,7 +31,7 @@ static double staging_cost(const conv_plan *p, bool is_filter_gradient) {
     else if (uses(p, CONV_WINOGRAD) || (is_padded && !uses(p, CONV_DEPTHWISE)))
         row = 110;
     if (p->y.channel != 1 && p->y.strides[WIDTH] != 1)
-        pixel = 3 * (double)outs;
+        pixel = (is_filter_gradient ? 1.7 : 3) * (double)outs;
     else if (is_filter_gradient && !uses(p, CONV_DEPTHWISE))
         pixel = 7.1 * (double)p->groups * vectors_in(p, p->out_channels);
     else if (p->y.channel != 1)
