@@ -218,6 +218,29 @@ TEST(EVERY_DEVICE, all_tensors_are_read_or_none) {
     mt_file_close(file);
 }
 
+/* A few threads share them out by huge pages, and many by smaller parts. */
+TEST(ONCE, large_tensors_are_read_together) {
+    enter_scratch_folder();
+    const int64_t sizes[] = {1300001, 300, 7, 1 << 19, 40000, 1100000, 600001, 257};
+    const char *names[] = {"a", "b", "c", "d", "e", "f", "g", "h"}, *got_names[COUNT(sizes)];
+    mt_tensor *tensors[COUNT(sizes)], *got[COUNT(sizes)];
+    for (int i = 0; i < COUNT(sizes); i++)
+        tensors[i] = counting(MT_INT32, SHAPE(sizes[i]));
+    OK(mt_save_safetensors("file", COUNT(sizes), names, tensors, 0, NULL, NULL));
+    mt_file *file = opened("file");
+    for (int threads = 1; threads <= 9; threads *= 3) {
+        OK(mt_set_num_threads(threads));
+        OK(mt_file_read_all(file, MT_CPU, COUNT(sizes), got_names, got));
+        for (int i = 0; i < COUNT(sizes); i++)
+            CHECK(same_bytes(keep(got[i]), tensors[i]));
+    }
+    const uint64_t in_use = memory_of(MT_CPU).in_use;
+    CHECK(truncate("file", 13 << 20) == 0);
+    REFUSED(mt_file_read_all(file, MT_CPU, COUNT(sizes), got_names, got), MT_ERR_IO, "truncated");
+    EQUAL(memory_of(MT_CPU).in_use, in_use);
+    mt_file_close(file);
+}
+
 TEST(EVERY_DEVICE, short_and_interrupted_transfers_are_resumed) {
     enter_scratch_folder();
     mt_tensor *t = counting(MT_FLOAT32, SHAPE(5, 7));

@@ -173,4 +173,10 @@ INLINE matmul_job matmul_transposed(const matmul_job *job) {
     return turned;
 }
 
+/* Some bytes of a file, and where they go. */
+typedef struct {
+    int64_t offset, size;
+    char *data;
+} file_span;
+
 #endif

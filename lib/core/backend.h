@@ -64,7 +64,7 @@ typedef struct {
                                 size_t size);
 
     /* For the CPU only. It records nothing, and gives 0, an errno, or EOF if the file is short. */
-    int (*read_file)(int descriptor, int64_t offset, char *data, int64_t size);
+    int (*read_file)(int descriptor, const file_span *spans, int64_t count);
 
     /* MT_ERR_OUT_OF_MEMORY is not recorded: the allocator may retry, and has the figures. */
     mt_status (*allocate)(mt_device device, size_t size, void **data);

@@ -5,8 +5,6 @@
 
 #include "lib/cpu/cpu.h"
 
-enum { HUGE_PAGE = 2 << 20 };
-
 /* Huge pages mean 512 times fewer page faults and TLB entries. A block's ragged end stays in small
  * ones, so that it takes no more memory than the allocator counts. */
 static void *map_huge_pages(size_t size) {

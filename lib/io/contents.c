@@ -5,10 +5,14 @@
 #include "lib/core/backend.h"
 #include "lib/io/file.h"
 
-mt_status file_read_bytes(const mt_file *file, int64_t offset, void *data, int64_t size) {
-    int error = cpu_backend.read_file(file->descriptor, offset, data, size);
+mt_status file_read_spans(const mt_file *file, const file_span *spans, int64_t count) {
+    int error = cpu_backend.read_file(file->descriptor, spans, count);
     if (error == EOF) return bad_file(file->path, "was truncated after it was opened");
     return error ? cannot("read", file->path, error) : MT_OK;
+}
+
+mt_status file_read_bytes(const mt_file *file, int64_t offset, void *data, int64_t size) {
+    return file_read_spans(file, &(file_span){offset, size, data}, 1);
 }
 
 mt_status file_read_header(mt_file *file, int64_t offset, uint64_t size, int64_t limit) {

@@ -2,6 +2,7 @@
 #ifndef LIB_IO_FILE_H
 #define LIB_IO_FILE_H
 
+#include "kernels/common/jobs.h"
 #include "lib/io/file_error.h"
 
 /* A row of a format's table of dtypes. The last row has no name, and stands for all others. */
@@ -46,6 +47,7 @@ struct mt_file {
 /* ---- For the formats' readers ---- */
 
 mt_status file_read_bytes(const mt_file *file, int64_t offset, void *data, int64_t size);
+mt_status file_read_spans(const mt_file *file, const file_span *spans, int64_t count);
 
 /* Checks a header's claimed size against the limit and the file's length, and only then reads it.
  * The data follows it. */

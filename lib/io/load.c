@@ -49,19 +49,25 @@ static void swap_bytes(const array *a) {
         *at = __builtin_bswap64(*at);
 }
 
+enum { PAGE_BYTES = 4096, FEW_BYTES = PAGE_BYTES / 4 };
+
 typedef struct {
     const mt_file *file;
     int64_t offset;
     int64_t page_begin, page_end; /* which of the file's bytes `page` holds */
-    char page[4096];
+    char page[PAGE_BYTES];
+
+    /* If not NULL, whole tensors are listed here, for threads to share out when all are made. */
+    file_span *later;
+    int64_t listed;
 } cursor;
 
 /* A page costs little more to read than a byte, so small neighbours share one system call. */
 static mt_status read_bytes(cursor *c, char *data, int64_t size) {
-    if (size > (int64_t)sizeof c->page / 4) return file_read_bytes(c->file, c->offset, data, size);
+    if (size > FEW_BYTES) return file_read_bytes(c->file, c->offset, data, size);
     if (c->offset < c->page_begin || c->offset + size > c->page_end) {
         c->page_begin = c->offset;
-        c->page_end = minimum(c->offset + (int64_t)sizeof c->page, c->file->length);
+        c->page_end = minimum(c->offset + PAGE_BYTES, c->file->length);
         TRY(file_read_bytes(c->file, c->page_begin, c->page, c->page_end - c->page_begin));
     }
     memcpy(data, c->page + (c->offset - c->page_begin), size);
@@ -85,8 +91,11 @@ static mt_status read_elements(cursor *c, const file_tensor *t, const array *out
     if (out->size == 0) return MT_OK;
     c->offset = c->file->data_start + t->begin;
     array in_order = c->file->is_column_major ? array_reversed(out) : *out;
-    if (is_plain_memory(&in_order)) return read_plain(c, &in_order);
-    return stage_in_pieces(&in_order, read_piece, c);
+    if (!is_plain_memory(&in_order)) return stage_in_pieces(&in_order, read_piece, c);
+    const int64_t size = (int64_t)array_bytes(out);
+    if (!c->later || size <= FEW_BYTES || c->file->is_big_endian) return read_plain(c, &in_order);
+    c->later[c->listed++] = (file_span){c->offset, size, in_order.data};
+    return MT_OK;
 }
 
 static mt_status view_in_pages(const mt_file *file, const file_tensor *t, mt_tensor **out) {
@@ -153,10 +162,12 @@ mt_status mt_file_read_all(const mt_file *file, mt_device device, int64_t count,
     mt_tensor **results = calloc(count, sizeof(mt_tensor *));
     if (!results) return no_memory_for("the tensors' handles");
 
-    cursor c = {.file = file};
-    mt_status status = MT_OK;
+    cursor c = {.file = file, .later = calloc(count, sizeof(file_span))};
+    mt_status status = c.later ? MT_OK : no_memory_for("the list of tensors to read");
     for (int64_t i = 0; i < count && status == MT_OK; i++)
         status = read_new(&c, &file->tensors.items[i], device, &results[i]);
+    if (status == MT_OK) status = file_read_spans(file, c.later, c.listed);
+    free(c.later);
     for (int64_t i = 0; i < count; i++)
         if (tensor_publish(status, results[i], &tensors[i]) == MT_OK)
             names[i] = file->tensors.items[i].name;
