@@ -132,6 +132,18 @@ TEST(ONCE, other_null_arguments_are_named) {
     SAME_TEXT(mt_last_error(), "mt_tensor_data: t is NULL");
 }
 
+TEST(ONCE, a_refused_name_is_shown_in_whole_characters_and_without_controls) {
+    char name[3 * 100 + 1] = "";
+    for (int i = 0; i < 100; i++)
+        memcpy(name + 3 * i, "€", 3);
+    mt_dtype dtype;
+    mt_device found;
+    REFUSED(mt_dtype_parse(name, &dtype), MT_ERR_DTYPE, "unknown dtype \"...€€");
+    CHECK(strstr(mt_last_error(), "€€\"; there are"));
+    REFUSED(mt_device_parse(name, &found), MT_ERR_INVALID_ARGUMENT, "€€\"; use");
+    REFUSED(mt_device_parse("c\rpu", &found), MT_ERR_INVALID_ARGUMENT, "\"c\\x0dpu\"");
+}
+
 static void *fail_elsewhere(void *unused) {
     SAME_TEXT(mt_last_error(), "");
     NEEDS(t, mt_print, NULL);

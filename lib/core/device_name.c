@@ -2,6 +2,7 @@
 #include "lib/core/device.h"
 #include "lib/core/error.h"
 #include "lib/core/settings.h"
+#include "lib/core/writer.h"
 
 #define NAMES "cpu, gpu, gpu:N, cuda:N or auto"
 #define TEN_GPUS(tens)                                                                             \
@@ -41,8 +42,8 @@ mt_status device_of_rank(const char *name, int32_t turn, int32_t ranks, mt_devic
         name = setting_text("MINITENSOR_DEVICE");
         if (name && !read_name(name, &device)) return setting_refuse("MINITENSOR_DEVICE", NAMES);
     } else if (!read_name(name, &device)) {
-        return fail(MT_ERR_INVALID_ARGUMENT,
-                    "unknown device \"%.80s\"; use " NAMES ", with N below %d", name, MAX_GPUS);
+        return fail(MT_ERR_INVALID_ARGUMENT, "unknown device %s; use " NAMES ", with N below %d",
+                    quoted(name).text, MAX_GPUS);
     }
     if (ranks > 1 && device < 0) return device_deal(turn, device == AUTO, out);
     if (device == AUTO) return mt_device_auto(out, NULL, 0);

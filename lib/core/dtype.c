@@ -2,6 +2,7 @@
 #include "lib/core/dtype.h"
 
 #include "lib/core/text.h"
+#include "lib/core/writer.h"
 
 static const char *const names[] = {"float32", "float64", "float16", "bfloat16",
                                     "int32",   "int64",   "uint8",   "bool"};
@@ -25,5 +26,5 @@ mt_status mt_dtype_parse(const char *name, mt_dtype *out) {
             return MT_OK;
         }
     }
-    return fail(MT_ERR_DTYPE, "unknown dtype \"%.80s\"; there are " DTYPE_NAMES, name);
+    return fail(MT_ERR_DTYPE, "unknown dtype %s; there are " DTYPE_NAMES, quoted(name).text);
 }

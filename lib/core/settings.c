@@ -7,6 +7,7 @@
 
 #include "lib/core/error.h"
 #include "lib/core/text.h"
+#include "lib/core/writer.h"
 
 const char *setting_text(const char *variable) {
     const char *value = secure_getenv(variable);
@@ -14,8 +15,8 @@ const char *setting_text(const char *variable) {
 }
 
 mt_status setting_refuse(const char *variable, const char *expected) {
-    return fail(MT_ERR_INVALID_ARGUMENT, "%s is \"%.80s\", but must be %s", variable,
-                setting_text(variable), expected);
+    return fail(MT_ERR_INVALID_ARGUMENT, "%s is %s, but must be %s", variable,
+                quoted(setting_text(variable)).text, expected);
 }
 
 static phrase normalized_setting(const char *variable) {

@@ -14,6 +14,7 @@
 #include "lib/core/lock.h"
 #include "lib/core/log.h"
 #include "lib/core/settings.h"
+#include "lib/core/writer.h"
 
 #define VARIABLE "MINITENSOR_PROFILE"
 
@@ -105,7 +106,7 @@ mt_status trace_file_open(void) {
     }
     unlock_trace(cancel_state);
     if (!error) return MT_OK;
-    error_record(VARIABLE " is \"%.512s\", which cannot be written: %s", path,
+    error_record(VARIABLE " is %s, which cannot be written: %s", quoted(path).text,
                  error == EINVAL || error == ENXIO ? "it is not a regular file" : strerror(error));
     error_set_errno(error);
     return MT_ERR_IO;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "lib/core/error.h"
+#include "lib/core/writer.h"
 #include "lib/cuda/loader.h"
 
 driver_table driver;
@@ -61,13 +62,14 @@ static mt_status explain(CUresult result, const char *path) {
     case CUDA_ERROR_NO_DEVICE:
         if (visible && (!*visible || *visible == '-'))
             return fail(MT_ERR_UNAVAILABLE,
-                        "CUDA_VISIBLE_DEVICES=\"%.80s\" %s; unset it, or name a GPU in it", visible,
+                        "CUDA_VISIBLE_DEVICES=%s %s; unset it, or name a GPU in it",
+                        quoted(visible).text,
                         *visible ? "hides every GPU" : "is set but empty, which hides every GPU");
         if (visible)
             return fail(MT_ERR_UNAVAILABLE,
-                        "the NVIDIA driver shows no GPU with CUDA_VISIBLE_DEVICES=\"%.80s\"; unset "
+                        "the NVIDIA driver shows no GPU with CUDA_VISIBLE_DEVICES=%s; unset "
                         "it, or name a GPU in it that nvidia-smi -L lists",
-                        visible);
+                        quoted(visible).text);
         return fail(MT_ERR_UNAVAILABLE, "the NVIDIA driver finds no GPU; check that nvidia-smi "
                                         "lists one, and in MIG mode that it has an instance");
     case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:

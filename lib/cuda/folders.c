@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "lib/core/error.h"
+#include "lib/core/writer.h"
 
 enum { MAX_FOLDERS = 64 };
 
@@ -19,7 +20,7 @@ mt_status mt_add_library_folder(const char *path) {
     ENTER();
     REQUIRE(path);
     if (path[0] != '/')
-        return fail(MT_ERR_INVALID_ARGUMENT, "\"%.200s\" is not an absolute path", path);
+        return fail(MT_ERR_INVALID_ARGUMENT, "%s is not an absolute path", quoted(path).text);
     char *copy = strdup(path);
     if (!copy) return fail(MT_ERR_OUT_OF_MEMORY, "out of host memory for the path");
     for (int i = 0; i < MAX_FOLDERS; i++) {

@@ -53,10 +53,13 @@ mt_status host_broadcast(mt_group *g, void *data, int32_t nbytes, int32_t root) 
 static phrase line_of_text(const char *text) {
     enum { SHOWN = 160 };
     phrase result;
-    if (strlen(text) <= SHOWN)
+    int shown = (int)strnlen(text, SHOWN);
+    while (shown > SHOWN - 3 && (text[shown] & 0xc0) == 0x80) /* not within a character */
+        shown--;
+    if (!text[shown])
         snprintf(result.text, sizeof result.text, "\"%s\"", text);
     else
-        snprintf(result.text, sizeof result.text, "\"%.*s...\" (hash %" PRIx64 ")", SHOWN, text,
+        snprintf(result.text, sizeof result.text, "\"%.*s...\" (hash %" PRIx64 ")", shown, text,
                  hash_text(0, text));
     return result;
 }
