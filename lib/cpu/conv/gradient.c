@@ -6,25 +6,6 @@
 
 enum { SUMS_AT_ONCE = 2048 };
 
-typedef struct {
-    const conv_plan *plan;
-    gradient_layout layout;
-    char *totals, *other_parts; /* the first part's sums become the totals */
-    char *workers;
-} pass;
-
-typedef struct {
-    range groups, channels, columns, of_x, of_y;
-    char *scratch, *sums;
-    gathering product; /* with a row for each tap of each channel, and a step for each pixel */
-} unit;
-
-/* Every box but the first adds to the sums that are there. */
-static void aim(gathering *g, char *sums) {
-    g->c = sums;
-    if (g->addend) g->addend = sums;
-}
-
 /* A box of a narrow y may lie as a panel already. */
 static const char *panel_of_y(const conv_plan *plan, const box *b, range columns, char *scratch) {
     const int64_t width = whole_vectors(plan, columns.count);
@@ -115,78 +96,6 @@ static void add_box_by_planes(const pass *p, const unit *u, const box *b, gather
         g.b = reals_on(plan, gradient, i * g.columns * g.b_stride);
         aim(&g, reals_on(plan, u->sums, i * plan->out_channels));
         plan->format.kernels->gather_dots(&g);
-    }
-}
-
-/* Fills a panel for each point, `point` apart, from some columns of the staged gradient. */
-static void transform_gradient(const pass *p, const unit *u, const box *tiles, range columns,
-                               int64_t point) {
-    const conv_plan *plan = p->plan;
-    const int64_t *strides = p->layout.gradient.strides;
-    const char *in = reals_on(plan, u->scratch + p->layout.at.gradient, columns.first);
-    winograd_line line = {
-        .in = {NULL, WINOGRAD_TILE * strides[WIDTH], strides[HEIGHT], strides[WIDTH]},
-        .out = {u->scratch + p->layout.at.panels, columns.count, WINOGRAD_SIDE * point, point},
-        .tiles = tiles->size[WIDTH],
-        .channels = columns.count};
-    for (int64_t n = 0; n < tiles->size[BATCH]; n++) {
-        for (int64_t d = 0; d < tiles->size[DEPTH]; d++) {
-            for (int64_t h = 0; h < tiles->size[HEIGHT] * WINOGRAD_TILE; h += WINOGRAD_TILE) {
-                line.in.data = reals_on(
-                    plan, in, n * strides[BATCH] + d * strides[DEPTH] + h * strides[HEIGHT]);
-                plan->format.kernels->winograd[WINOGRAD_FROM_GRADIENT](&line);
-                line.out.data = reals_on(plan, line.out.data, line.tiles * columns.count);
-            }
-        }
-    }
-}
-
-/* A worker sums in Winograd's domain, as [panel][point][row][column]. */
-static int64_t sums_point(const pass *p, const unit *u) {
-    return point_stride(p->plan, u->product.rows * p->layout.width);
-}
-
-static void add_box_by_winograd(const pass *p, const unit *u, const box *b, gathering g) {
-    const conv_plan *plan = p->plan;
-    const gradient_layout *l = &p->layout;
-    const box tiles = box_of_granules(plan, *b);
-    char *transformed = u->scratch + l->at.transformed;
-    stage_transform(plan, &l->input, u->scratch + l->at.staged, &l->points, transformed, b,
-                    u->channels.count);
-    stage_load(plan, &l->gradient, u->scratch + l->at.gradient, &plan->y, b, u->of_y);
-    int64_t a_point = point_stride(plan, l->points.elements), c_point = sums_point(p, u);
-    aim(&g, u->scratch + l->at.point_sums);
-    for (int64_t j = 0; j < u->columns.count; j += l->width) {
-        g.columns = whole_vectors(plan, minimum(l->width, u->columns.count - j));
-        int64_t b_point = point_stride(plan, g.depth * g.columns);
-        transform_gradient(p, u, &tiles, (range){j, g.columns}, b_point);
-        for (int64_t point = 0; point < WINOGRAD_POINTS; point++) {
-            g.a = reals_on(plan, transformed, point * a_point);
-            g.b = reals_on(plan, u->scratch + l->at.panels, point * b_point);
-            g.ahead = reals_on(plan, g.a, a_point);
-            g.ahead_end = reals_on(plan, g.ahead, a_point);
-            plan->format.kernels->gather(&g);
-            aim(&g, reals_on(plan, g.c, c_point));
-        }
-    }
-}
-
-static void transform_sums(const pass *p, const unit *u) {
-    const conv_plan *plan = p->plan;
-    const gradient_layout *l = &p->layout;
-    int64_t point = sums_point(p, u);
-    winograd_line line = {.in = {NULL, l->width, WINOGRAD_SIDE * point, point},
-                          .out = {NULL, l->channel_stride, 3 * l->tap_stride, l->tap_stride},
-                          .tiles = u->channels.count};
-    for (int64_t j = 0; j < u->columns.count; j += l->width) {
-        line.channels = minimum(l->width, u->columns.count - j);
-        line.in.data =
-            reals_on(plan, u->scratch + l->at.point_sums, j / l->width * WINOGRAD_POINTS * point);
-        for (int64_t plane = 0; plane < plan->axes[DEPTH].taps; plane++) {
-            line.out.data = reals_on(plan, u->sums, plane * 9 * l->tap_stride + j);
-            plan->format.kernels->winograd[WINOGRAD_TO_GRADIENT](&line);
-            line.in.data = reals_on(plan, line.in.data, line.tiles * l->width);
-        }
     }
 }
 

@@ -35,6 +35,29 @@ typedef struct {
 
 void lay_out_gradient(const conv_plan *plan, gradient_layout *l);
 
+typedef struct {
+    const conv_plan *plan;
+    gradient_layout layout;
+    char *totals, *other_parts; /* the first part's sums become the totals */
+    char *workers;
+} pass;
+
+typedef struct {
+    range groups, channels, columns, of_x, of_y;
+    char *scratch, *sums;
+    gathering product; /* with a row for each tap of each channel, and a step for each pixel */
+} unit;
+
+/* Every box but the first adds to the sums that are there. */
+static inline void aim(gathering *g, char *sums) {
+    g->c = sums;
+    if (g->addend) g->addend = sums;
+}
+
+/* The first takes a staged box. After a unit's last, the second brings its sums back to taps. */
+void add_box_by_winograd(const pass *p, const unit *u, const box *b, gathering g);
+void transform_sums(const pass *p, const unit *u);
+
 /* Runs `g`, the product for all of a box's pixels and taps, without the padding. */
 void multiply_tap_by_tap(const conv_plan *plan, const gradient_layout *l, const box *b,
                          char *scratch, gathering g);
