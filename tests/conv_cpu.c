@@ -214,3 +214,33 @@ TEST(ONCE, convolution_scratch_is_bounded_and_yields_to_the_limit) {
     OK(mt_memory_set_limit(MT_CPU, memory_of(MT_CPU).in_use));
     REFUSED(mt_conv_into(in.of[0], in.of[1], NULL, &options, out), MT_ERR_OUT_OF_MEMORY, "limit");
 }
+
+/* Under UBSan, this shows an offset into the padding that overflows. */
+TEST(EVERY_ISA, an_axis_of_one_pixel_may_have_any_stride) {
+    enum { CHANNELS = 32 };
+    static float pixels[2 * CHANNELS];
+    for (int i = 0; i < COUNT(pixels); i++)
+        pixels[i] = i < CHANNELS ? 1 : 2;
+    mt_tensor *x = MADE(mt_wrap, MT_CPU, MT_FLOAT32, 4, SHAPE(1, 1, 2, CHANNELS).sizes,
+                        SHAPE(0, INT64_C(1) << 40, CHANNELS, 1).sizes, pixels, 0, NULL, NULL);
+    for (int64_t groups = 1; groups <= CHANNELS; groups *= CHANNELS) {
+        const conv_case c = {1,
+                             CHANNELS,
+                             CHANNELS,
+                             SIZES(1, 2),
+                             SIZES(3, 1),
+                             .dilation = {INT32_MAX, 1},
+                             .groups = groups,
+                             SAME};
+        const mt_conv_options options = conv_options_of(c, (conv_manner){.axes = MT_LAYOUT_NHWC});
+        const shape filter = conv_filter_shape(c, MT_LAYOUT_NHWC);
+        conv_method_wanted = groups == 1 ? CONV_GEMM : CONV_DEPTHWISE;
+        const double *y =
+            values_of(MADE(mt_conv, x, filled(MT_FLOAT32, filter, 1), NULL, &options));
+        for (int i = 0; i < COUNT(pixels); i++)
+            NEAR(y[i], pixels[i] * CHANNELS / (double)groups, 0);
+        const double *w = values_of(MADE(mt_conv_filter_gradient, x, x, 4, filter.sizes, &options));
+        for (int64_t i = 0, tap = size_of(filter) / 3; i < 3 * tap; i++)
+            NEAR(w[i], i / tap == 1 ? 5 : 0, 0);
+    }
+}

@@ -1,5 +1,4 @@
 /* Dividing a filter's gradient. The thresholds come from timings with AVX2 and AVX-512. */
-#include "lib/cpu/conv/costs.h"
 #include "lib/cpu/conv/gradient.h"
 
 enum {
@@ -96,12 +95,13 @@ static void lay_out_points(const conv_plan *plan, gradient_layout *l, int64_t ro
         reserve(total, divide_up(columns, l->width) * point_stride(plan, rows * l->width), size);
 }
 
-/* A tile reads a few channels of every pixel, so those must not all fall into one cache set. Its
- * spare rows are another tap's, which may meet padding where its own does not. */
+/* Skipping padding does not allow it: a tile's spare rows are another tap's, which may meet padding
+ * where its own does not. */
 static bool should_read_x_in_place(const conv_plan *plan) {
+    if (!can_read_x_in_place(plan) || plan->skips_padding) return false;
+    /* A tile reads a few channels of every pixel, so those must not all fall into one cache set. */
     const int64_t pitch = windows_in_x(plan).pixel[WIDTH];
-    return can_read_x_in_place(plan) && !plan->skips_padding &&
-           (uses(plan, CONV_DEPTHWISE) || spread_stride(plan, pitch) == pitch);
+    return uses(plan, CONV_DEPTHWISE) || spread_stride(plan, pitch) == pitch;
 }
 
 static void lay_out_scratch(const conv_plan *plan, gradient_layout *l) {

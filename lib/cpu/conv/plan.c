@@ -129,6 +129,10 @@ void conv_make_plan(const conv_job *job, bool flipped, const conv_format *format
         .w_group = flipped ? job->in_channels * job->w.channel : job->out_channels * job->w.outer,
         .flipped = flipped};
     merge_axes(plan);
+    /* A lone pixel may have any stride, which offsets into the padding would multiply. */
+    for (int32_t axis = 0; axis < AXES; axis++)
+        if (plan->axes[axis].in == 1 && conv_is_padded(&plan->axes[axis]))
+            plan->x.strides[axis] = 0;
     plan->has_dense_taps = has_dense_taps(plan);
     plan->skipping = conv_cost_of_skipping(plan, job->pass == CONV_FILTER_GRADIENT);
     if (format) {
