@@ -3,9 +3,7 @@
 
 enum {
     WORK_PER_THREAD = 1 << 18, /* multiply-adds that repay the use of another thread */
-    MOST_DOTS = 32,            /* rows */
-    NEAREST = 1 << 13,         /* elements that the L1 cache holds */
-    NEAR = 1 << 19             /* and that the others do */
+    MOST_DOTS = 32             /* rows */
 };
 
 int32_t matmul_threads(const matmul_job *job) {
@@ -33,7 +31,8 @@ static double transposing_cost(int64_t lanes, int64_t rows, int64_t columns) {
 static double tiles_cost(const matmul_job *job, matrix a, int64_t m, matrix b, int64_t n) {
     const int64_t lanes = lanes_for(job);
     const double vectors = (double)divide_up(n, lanes),
-                 strided = n <= lanes && m * job->k > NEAREST ? 0.4 : 0.15,
+                 strided =
+                     n <= lanes && m * job->k > L1_BYTES / dtype_size(job->dtype) ? 0.4 : 0.15,
                  step = (n <= lanes ? 0.75 : 0.6 * vectors) + (a.column_stride == 1 ? 0 : strided);
     return (double)m * ((double)job->k * step + 1.2 * vectors) +
            (b.column_stride == 1 ? 0 : transposing_cost(lanes, n, job->k));
@@ -83,7 +82,8 @@ static bool tiles_prefer_turned(const matmul_job *job) {
         if (n > m && job->b.column_stride == 1) return false;
     }
     /* The costs leave memory out, and a tall a is slow to transpose from there. */
-    const bool is_a_near = m <= SKINNY || m * job->k <= NEAR / job->batch.size;
+    const bool is_a_near =
+        m <= SKINNY || m * job->k <= NEAR_BYTES / dtype_size(job->dtype) / job->batch.size;
     if (minimum(m, n) <= SKINNY && (job->a.row_stride == 1 || is_a_near) &&
         turned_tiles_cost(job, job->a, m, job->b, n) < tiles_cost(job, job->a, m, job->b, n))
         return true;

@@ -2,7 +2,6 @@
 #include "lib/cpu/matmul_plan.h"
 
 enum {
-    L1_BYTES = 32 << 10,        /* an operand this small is read fast in any order */
     USUAL_L2_BYTES = 512 << 10, /* for what sways the order of sums, and may not ask the machine */
     MEDIUM = 512,
     WIDEST_STREAM = 4096, /* columns */
@@ -24,11 +23,11 @@ static bool is_b_cached(const matmul_plan *plan) {
 /* Sums of rows pass through memory. That repays reading a large b in order, unless it is shallow
  * and near, or so narrow that tiles read it in order too. */
 static bool tiles_beat_axpys(const matmul_plan *plan) {
-    enum { SHORT_ROW = 256, NEAR = 4 * USUAL_L2_BYTES }; /* bytes */
+    enum { SHORT_ROW = 256 }; /* bytes */
     const matmul_job *job = &plan->job;
     if (job->dtype != plan->real_dtype) return false;
     if (job->k <= (job->m > 1 ? 16 : 8))
-        return job->k * job->n <= NEAR / plan->real_size / job->batch.size;
+        return job->k * job->n <= NEAR_BYTES / plan->real_size / job->batch.size;
     if (job->m > 1 && magnitude(job->b.row_stride) * plan->real_size <= SHORT_ROW) return true;
     return is_b_cached(plan) && (job->m > 1 || job->n <= 256);
 }

@@ -7,9 +7,11 @@
 #include "lib/cpu/cpu.h"
 
 enum {
-    SKINNY = 128,   /* with no more rows or columns than this, packing a does not pay */
-    DEPTH = 512,    /* the usual one */
-    LONG_SUM = 8192 /* too long for blocks of 16 to keep accurate */
+    SKINNY = 128,        /* with no more rows or columns than this, packing a does not pay */
+    DEPTH = 512,         /* the usual one */
+    LONG_SUM = 8192,     /* too long for blocks of 16 to keep accurate */
+    L1_BYTES = 32 << 10, /* an operand this small is read fast in any order */
+    NEAR_BYTES = 2 << 20 /* and one this small is seldom further than the L3 cache */
 };
 
 typedef enum {

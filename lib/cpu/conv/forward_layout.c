@@ -1,5 +1,4 @@
 /* Dividing a forward convolution. The thresholds come from timings with AVX2 and AVX-512. */
-#include "lib/cpu/conv/costs.h"
 #include "lib/cpu/conv/forward.h"
 
 enum {

@@ -99,7 +99,7 @@ static void add_box_by_planes(const pass *p, const unit *u, const box *b, gather
     }
 }
 
-static gathering list_rows(const pass *p, const unit *u) {
+static gathering list_taps(const pass *p, const unit *u) {
     const gradient_layout *l = &p->layout;
     const conv_axis *axes = uses(p->plan, CONV_WINOGRAD) ? l->points.axes : p->plan->axes;
     int64_t *a_rows = (int64_t *)(u->scratch + l->at.a_rows),
@@ -182,7 +182,7 @@ static void sum_units(const void *context, int64_t begin, int64_t end, int32_t w
         char *sums =
             part == 0 ? p->totals : reals_on(plan, p->other_parts, (part - 1) * l->part_size);
         u.sums = reals_on(plan, sums, u.channels.first * l->channel_stride + u.of_y.first);
-        u.product = list_rows(p, &u);
+        u.product = list_taps(p, &u);
         sum_boxes(p, &u, l->grid.count * part / l->parts, l->grid.count * (part + 1) / l->parts);
         if (uses(plan, CONV_WINOGRAD)) transform_sums(p, &u);
     }

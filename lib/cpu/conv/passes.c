@@ -100,7 +100,7 @@ mt_status cpu_conv(mt_device device, const conv_job *job) {
 }
 
 mt_status cpu_pack_filter(const conv_job *job, block **packed) {
-    conv_job some;
+    conv_job some; /* formats are chosen for the layout that will run */
     if (is_better_transposed(job, &some)) job = &some;
     int64_t bytes = 0, count = phase_count(job);
     conv_plan plan;

@@ -11,7 +11,7 @@ enum {
     COPY_CYCLES = 2500,
     ELEMENTS_PER_THREAD = 1 << 14,
     UNIT = 64, /* pixels */
-    MOST_AT_ONCE = 128
+    MOST_AT_ONCE = 2 * UNIT
 };
 
 typedef struct {
@@ -60,9 +60,11 @@ bool is_better_transposed(const conv_job *job, conv_job *some) {
     *some = *job;
     if (x.is_copied) some->x = with_channels_last(x);
     if (y.is_copied) some->y = with_channels_last(y);
-    const double cycles = cost_of_phases(some) + copy_cost(job, x) + copy_cost(job, y);
     some->batch = even_piece(job->batch, USUAL_BYTES / (x_bytes + y_bytes), 1);
-    return cycles < cost_of_phases(job);
+    /* Each run packs the filter again. */
+    const double runs = (double)job->batch / (double)some->batch;
+    return runs * cost_of_phases(some) + copy_cost(job, x) + copy_cost(job, y) <
+           cost_of_phases(job);
 }
 
 typedef struct {
