@@ -54,13 +54,14 @@ static double copy_cost(const conv_job *job, sample s) {
 bool is_better_transposed(const conv_job *job, conv_job *some) {
     if (job->pass != CONV_DATA_GRADIENT || phase_count(job) == 1) return false;
     const sample x = sample_of(job, false), y = sample_of(job, true);
-    const int64_t x_bytes = copied_bytes(job, x), y_bytes = copied_bytes(job, y);
-    if (x_bytes > MOST_BYTES - y_bytes || x_bytes + y_bytes < divide_up(LEAST_BYTES, job->batch))
+    const int64_t bytes = minimum(copied_bytes(job, x), 2 * MOST_BYTES) +
+                          minimum(copied_bytes(job, y), 2 * MOST_BYTES);
+    if (bytes == 0 || bytes > MOST_BYTES || job->batch < divide_up(LEAST_BYTES, bytes))
         return false;
     *some = *job;
     if (x.is_copied) some->x = with_channels_last(x);
     if (y.is_copied) some->y = with_channels_last(y);
-    some->batch = even_piece(job->batch, USUAL_BYTES / (x_bytes + y_bytes), 1);
+    some->batch = even_piece(job->batch, USUAL_BYTES / bytes, 1);
     /* Each run packs the filter again. */
     const double runs = (double)job->batch / (double)some->batch;
     return runs * cost_of_phases(some) + copy_cost(job, x) + copy_cost(job, y) <
