@@ -135,7 +135,7 @@ TEST(ONCE, other_null_arguments_are_named) {
 TEST(ONCE, a_refused_name_is_shown_in_whole_characters_and_without_controls) {
     char name[3 * 100 + 1] = "";
     for (int i = 0; i < 100; i++)
-        memcpy(name + 3 * i, "€", 3);
+        memcpy(name + 3 * i, "€", sizeof "€");
     mt_dtype dtype;
     mt_device found;
     REFUSED(mt_dtype_parse(name, &dtype), MT_ERR_DTYPE, "unknown dtype \"...€€");
