@@ -40,6 +40,9 @@ TEST_ON_RANKS(ONCE, 3, ranks_that_disagree_all_see_how) {
     OK(mt_group_agree(group, 2, texts));
     DISAGREE(mt_group_agree(group, 3, texts), "rank 0 has \"a\", but rank 2 has \"b\"");
     DISAGREE(mt_group_agree(group, 1, texts + 3), "  ...\" (hash");
+    memcpy(long_text + 158, "€ and on", sizeof "€ and on"); /* across where the text is cut */
+    long_text[0] = (char)('a' + odd);
+    DISAGREE(mt_group_agree(group, 1, texts + 3), "  ...\" (hash");
 
     mt_tensor *used = ones(MT_FLOAT32, SHAPE(2));
     OK(mt_set_requires_gradient(t, true));
