@@ -38,12 +38,12 @@ TEST(EVERY_ISA, random_convolutions_by_the_depthwise_kernel) {
     check_conv_method(CONV_DEPTHWISE, "by the depthwise", 60, make_depthwise);
 }
 
-/* Each row is some folds, a remainder and its padded ends. The last filter is too large to fold. */
+/* Each row is some folds, a remainder and its padded ends. An 8×8 filter is too large to fold. */
 TEST(EVERY_ISA, few_depthwise_channels_are_folded_into_whole_vectors) {
-    const int64_t channels[] = {2, 3, 6, 16, 12, 21, 5};
+    const int64_t channels[] = {2, 3, 6, 7, 12, 21, 5, 16};
     conv_method_wanted = CONV_DEPTHWISE;
     for (int i = 0; i < COUNT(channels); i++) {
-        const int64_t c = channels[i], side = i + 2;
+        const int64_t c = channels[i], side = i % 7 + 2;
         const conv_case wide = {2,
                                 c,
                                 c,
