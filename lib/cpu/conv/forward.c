@@ -67,7 +67,7 @@ mt_status conv_forward(const conv_plan *plan, const char *packed, const conv_job
     const forward_layout *l = &p.layout;
     lay_out_forward(plan, packed, &p.layout);
     bool packs = !packed && !l->packs_late && !plan->pooling,
-         has_steps = !uses(plan, CONV_DEPTHWISE) && !plan->skips_padding;
+         has_steps = !uses(plan, CONV_DEPTHWISE) && !skips_padding(plan);
     int64_t shared = 0, channels = plan->groups * plan->out_channels,
             units = l->sets * l->grid.count * l->units_in_set;
     int64_t filter = reserve(&shared, packs ? filter_bytes(plan) : 0, 1),

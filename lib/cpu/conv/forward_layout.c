@@ -117,7 +117,7 @@ static void divide_pixels(const conv_plan *plan, int64_t channels, int64_t colum
     if (uses(plan, CONV_DEPTHWISE) && l->reads_x && wishes_pay(plan)) cache /= 2;
     if (uses(plan, CONV_PLANES)) least = 384;
     if (l->packs_late) least = uses(plan, CONV_WINOGRAD) ? 64 : plan->pixels;
-    if (plan->skips_padding) least = 384; /* a tap meets x at only some of them */
+    if (skips_padding(plan)) least = 384; /* a tap meets x at only some of them */
     int64_t in_sample = plan->pixels / plan->axes[BATCH].out;
     if (uses(plan, CONV_DEPTHWISE) && in_sample <= 256 && !wishes_pay(plan)) least = 3 * in_sample;
     int64_t rows = maximum(cache / (row_elements * plan->real_size), least);
@@ -178,7 +178,7 @@ static void lay_out_scratch(const conv_plan *plan, int64_t columns, forward_layo
     l->at.lanes = reserve(total, by_planes ? rows : 0, sizeof(int64_t));
     if (l->packs_late) {
         l->part = filter_part_layout(
-            plan, plan->skips_padding ? plan->taps * l->slice_channels : l->depth, columns);
+            plan, skips_padding(plan) ? plan->taps * l->slice_channels : l->depth, columns);
         l->at.part = reserve(total, panel_offset(&l->part, 1, 0, 0), size);
     }
     if (uses(plan, CONV_WINOGRAD)) {
@@ -201,7 +201,7 @@ void lay_out_forward(const conv_plan *plan, bool is_packed, forward_layout *l) {
     *l = (forward_layout){.filter = filter_layout_of(plan),
                           .reads_x = can_read_x_in_place(plan) && !must_stage_to_slide(plan),
                           .writes_y = can_write_in_place(plan)};
-    divide_channels(plan, (plan->skips_padding ? slice_filter : divide_filter)(plan, is_packed, l),
+    divide_channels(plan, (skips_padding(plan) ? slice_filter : divide_filter)(plan, is_packed, l),
                     l);
     int64_t columns = l->set_groups * minimum(l->longest_run * l->unit_columns, plan->out_channels),
             channels = uses(plan, CONV_DEPTHWISE) ? columns : l->set_groups * plan->in_channels;

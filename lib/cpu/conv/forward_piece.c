@@ -82,8 +82,8 @@ static void compute_depthwise(const pass *p, const piece *e) {
 static void compute_pooling(const pass *p, const piece *e) {
     const pool_row first = {e->worker->in.first, e->out, .channels = e->columns.count,
                             .wishes = &e->worker->wishes};
-    pool_box(p->plan, &e->box, &p->layout.windows, e->out_strides, table_at(e, p->layout.at.a_rows),
-             first);
+    pool_box(p->plan, &e->box, &e->worker->in.windows, e->out_strides,
+             table_at(e, p->layout.at.a_rows), first);
 }
 
 void compute_piece(const pass *p, piece *e) {
@@ -114,7 +114,7 @@ void compute_piece(const pass *p, piece *e) {
         compute_depthwise(p, e);
     else if (by_planes)
         compute_by_planes(p, e);
-    else if (plan->skips_padding)
+    else if (skips_padding(plan))
         compute_by_taps(p, e);
     else
         compute_by_windows(p, e);

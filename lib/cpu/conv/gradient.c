@@ -29,7 +29,7 @@ static void add_box(const pass *p, const unit *u, const box *b, gathering g) {
                              u->scratch + l->at.panels);
             g.a = reals_on(plan, in, i * u->channels.count);
             aim(&g, reals_on(plan, u->sums, column));
-            if (plan->skips_padding)
+            if (skips_padding(plan))
                 multiply_tap_by_tap(plan, l, b, u->scratch, g);
             else
                 plan->format.kernels->gather(&g);

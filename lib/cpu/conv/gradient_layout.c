@@ -98,7 +98,7 @@ static void lay_out_points(const conv_plan *plan, gradient_layout *l, int64_t ro
 /* Skipping padding does not allow it: a tile's spare rows are another tap's, which may meet padding
  * where its own does not. */
 static bool should_read_x_in_place(const conv_plan *plan) {
-    if (!can_read_x_in_place(plan) || plan->skips_padding) return false;
+    if (!can_read_x_in_place(plan) || skips_padding(plan)) return false;
     /* A tile reads a few channels of every pixel, so those must not all fall into one cache set. */
     const int64_t pitch = windows_in_x(plan).pixel[WIDTH];
     return uses(plan, CONV_DEPTHWISE) || spread_stride(plan, pitch) == pitch;
@@ -131,7 +131,7 @@ static void lay_out_scratch(const conv_plan *plan, gradient_layout *l) {
     } else {
         l->at.panels = reserve(total, l->grid.pixels * l->width, plan->real_size);
     }
-    if (plan->skips_padding) {
+    if (skips_padding(plan)) {
         l->at.tap_panel = reserve(total, l->grid.pixels * l->width, plan->real_size);
         l->at.tap_steps = reserve(total, l->grid.pixels, sizeof(int64_t));
     }

@@ -143,9 +143,8 @@ void conv_make_plan(const conv_job *job, bool flipped, const conv_format *format
         /* For GEMM that order is the quicker to pack, and the other the quicker to multiply. */
         plan->format.taps_inside = uses(plan, CONV_PLANES) ||
                                    (job->pass != CONV_FILTER_GRADIENT && uses(plan, CONV_GEMM) &&
-                                    plan->has_dense_taps && !prepares && plan->skipping >= 1);
+                                    plan->has_dense_taps && !prepares && !skips_padding(plan));
     }
-    plan->skips_padding = uses(plan, CONV_GEMM) && plan->skipping < 1;
     estimate(plan, job, prepares || format);
     if (uses(plan, CONV_DEPTHWISE)) {
         plan->out_channels = plan->groups;

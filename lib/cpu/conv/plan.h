@@ -42,8 +42,7 @@ typedef struct {
     bool has_dense_taps; /* they lie side by side in the filter, as in OIHW */
     bool flipped;        /* the first tap meets the last pixel of a window */
     bool joins_rows;     /* planes have a copy for each tap across, so that their rows are dense */
-    bool skips_padding;  /* GEMM multiplies each pixel only by the taps that meet x */
-    double skipping;     /* its cost if it does, over its cost if not */
+    double skipping;     /* the cost of GEMM that skips padding, over plain GEMM's */
     double cycles;       /* on one core, by the model that chose the method */
     int32_t threads;
 } conv_plan;
@@ -63,6 +62,11 @@ mt_status conv_by_matmul(const conv_plan *plan, const conv_job *conv);
 
 static inline bool uses(const conv_plan *plan, conv_method method) {
     return plan->format.method == method;
+}
+
+/* Whether GEMM multiplies each pixel only by the taps that meet x. */
+static inline bool skips_padding(const conv_plan *plan) {
+    return uses(plan, CONV_GEMM) && plan->skipping < 1;
 }
 
 /* Whether a row of a staged window is one dense run, in the filter's order. */
