@@ -5,15 +5,15 @@
  * Errors   A failure is a status and a message (mt_last_error). The library never ends the
  *          process, and prints only when asked to.
  * Outputs  `mt_tensor **out` receives a new handle, to be given to mt_release. It is never read,
- *          and is left alone on failure. The `_into` twin of an operation writes into a tensor of
- *          the right shape, dtype and device. That tensor may overlap an input; it is refused if
- *          it is read-only or overlaps itself.
- * Shapes   follow NumPy. Strides count elements and may be zero or negative. Axes and indices
- *          count from the end when negative. Dtypes and devices are never converted silently.
- * GPUs     run work asynchronously, in order, on one stream each. Reading a result waits for it.
- * Training An operation whose input requires a gradient is recorded, for mt_backward.
- * Threads  Any function may be called from any thread; writes to one tensor are the caller's to
- *          order. After fork, the child can use the CPU, and GPUs unless the parent had.
+ *          and is left alone on failure. A scope (mt_scope_begin) spares you both chores. The
+ * `_into` twin of an operation writes into a tensor of the right shape, dtype and device. That
+ * tensor may overlap an input; it is refused if it is read-only or overlaps itself. Shapes   follow
+ * NumPy. Strides count elements and may be zero or negative. Axes and indices count from the end
+ * when negative. Dtypes and devices are never converted silently. GPUs     run work asynchronously,
+ * in order, on one stream each. Reading a result waits for it. Training An operation whose input
+ * requires a gradient is recorded, for mt_backward. Threads  Any function may be called from any
+ * thread; writes to one tensor are the caller's to order. After fork, the child can use the CPU,
+ * and GPUs unless the parent had.
  */
 #ifndef MINITENSOR_H
 #define MINITENSOR_H
@@ -316,6 +316,25 @@ int32_t mt_tensor_is_read_only(const mt_tensor *t);
  * the tensor is empty. Call mt_synchronize or mt_stream_follow before using a GPU address
  * elsewhere. Once the address is out, freeing the memory waits for all the streams of its GPU. */
 void *mt_tensor_data(const mt_tensor *t);
+
+/* ---- Scopes ---------------------------------------------------------------------------------- */
+
+/* While a thread has a scope open, that owns the tensors that the thread's calls hand out. Do not
+ * release them; mt_retain gives you a reference that outlasts the scope. Scopes nest.
+ *
+ * After a failure, calls that return a status do nothing but return it again, and set their
+ * `mt_tensor **out` to NULL, until the outermost scope ends. So only mt_scope_end needs a check,
+ * and mt_last_error still has the first message. Check mt_scope_status before you use any other
+ * output, such as a number or a shape. Only mt_group_fail, _leave and _close still run. */
+typedef int64_t mt_scope;
+
+mt_scope mt_scope_begin(void); /* it cannot fail */
+mt_status mt_scope_status(void);
+
+/* Ends the scope, and any that are still open within it, and releases their tensors. It gives the
+ * first failure. Without one, `*out` receives `result`, for the enclosing scope to own, or else for
+ * you. Both may be NULL. */
+mt_status mt_scope_end(mt_scope scope, const mt_tensor *result, mt_tensor **out);
 
 /* ---- Views: new handles on the same memory ------------------------------------------------- */
 

@@ -215,7 +215,7 @@ mt_status mt_backward(const mt_tensor *t, const mt_tensor *gradient) {
 /* ---- Leaves ---- */
 
 mt_status mt_tensor_gradient(const mt_tensor *t, mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     REQUIRE(t, out);
     lock(LOCK_TAPE);
     mt_tensor *gradient = tape_leaf(t) ? t->leaf->gradient : NULL;

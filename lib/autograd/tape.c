@@ -26,7 +26,7 @@ int32_t mt_tensor_is_tracked(const mt_tensor *t) {
 }
 
 int32_t mt_tensor_is_recorded(const mt_tensor *t) {
-    if (!t) error_record("%s: t is NULL", __func__);
+    if (!t) error_record(MT_ERR_INVALID_ARGUMENT, "%s: t is NULL", __func__);
     return !t ? -1 : t->node && t->node->backward;
 }
 
@@ -164,7 +164,7 @@ mt_status mt_set_requires_gradient(mt_tensor *t, int32_t required) {
 }
 
 mt_status mt_detach(const mt_tensor *t, mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     REQUIRE(t, out);
     return tensor_view(t, &t->array, out);
 }

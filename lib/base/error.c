@@ -13,10 +13,15 @@ static _Thread_local const char *call_name;
 static _Thread_local error_message last_error;
 static _Thread_local int last_errno;
 static _Thread_local error_message *diverted;
+static _Thread_local scope_stack scopes;
+
+scope_stack *thread_scopes(void) {
+    return &scopes;
+}
 
 call call_enter(const char *name) {
-    if (call_name) return (call){NULL, FLOAT_MODE_DEFAULT};
-    call entered = {&call_name, float_mode_get()};
+    if (call_name) return (call){NULL, FLOAT_MODE_DEFAULT, false};
+    call entered = {&call_name, float_mode_get(), scopes.depth > 0};
     call_name = name;
     if ((entered.float_mode & ~FLOAT_MODE_STATUS_FLAGS) == FLOAT_MODE_DEFAULT)
         entered.float_mode = FLOAT_MODE_DEFAULT;
@@ -27,6 +32,7 @@ call call_enter(const char *name) {
 
 void call_leave(const call *entered) {
     if (entered->name) {
+        if (entered->is_scoped) scope_collect(&scopes);
         const call_observer *observer = call_watcher;
         if (observer) observer->on_return(*entered->name);
         *entered->name = NULL;
@@ -38,7 +44,9 @@ const char *call_current(void) {
     return call_name;
 }
 
-void error_record(const char *format, ...) {
+void error_record(mt_status status, const char *format, ...) {
+    if (!diverted && scopes.status != MT_OK) return; /* the first failure's message stays */
+    if (!diverted && scopes.depth > 0) scopes.status = status;
     error_message message; /* apart, because an argument may be the previous message */
     int start = 0;
     if (call_name && !diverted)

@@ -5,13 +5,14 @@
 #include <inttypes.h>
 #include <stdbool.h>
 
-#include "minitensor.h"
+#include "lib/base/scope.h"
 
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
 
 typedef struct {
     const char **name; /* where this call put its name; NULL in a nested call */
     uint32_t float_mode;
+    bool is_scoped; /* it is the outermost, and the thread has a scope open */
 } call;
 
 /* The profiler sets this once it has an event. */
@@ -27,13 +28,23 @@ const char *call_current(void); /* the outermost public function's name */
 
 /* Opens a public function. Until it returns, errors carry its name and the thread computes in the
  * default floating-point mode. Public functions may call each other: the outermost name counts. */
-#define ENTER()                                                                                    \
+#define ENTER() ENTER_MAKING(NULL, 0)
+
+/* The same for one that hands out `count` tensors at `out`, which an open scope will own. */
+#define ENTER_MAKING(out, count)                                                                   \
+    ENTER_ALWAYS();                                                                                \
+    if (entered.is_scoped) TRY(scope_admit(thread_scopes(), out, count))
+
+/* The same for one that must run even in a scope that has failed. */
+#define ENTER_ALWAYS()                                                                             \
     const call entered __attribute__((cleanup(call_leave), unused)) = call_enter(__func__)
 
-__attribute__((cold)) PRINTF_LIKE(1) void error_record(const char *format, ...);
+scope_stack *thread_scopes(void);
+
+__attribute__((cold)) PRINTF_LIKE(2) void error_record(mt_status status, const char *format, ...);
 
 /* Records "function: message" and yields the status. A macro, so that analysers see the latter. */
-#define fail(status, ...) (error_record(__VA_ARGS__), (status))
+#define fail(status, ...) (error_record(status, __VA_ARGS__), (status))
 
 #define no_memory_for(what) fail(MT_ERR_OUT_OF_MEMORY, "out of host memory for " what)
 

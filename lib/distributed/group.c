@@ -65,13 +65,13 @@ static mt_status leave(mt_group *g, bool can_close_nccl) {
 
 /* A forked child must leave its parent's connections alone. */
 mt_status mt_group_leave(mt_group *group) {
-    ENTER();
+    ENTER_ALWAYS();
     REQUIRE(group);
     return group->process == process_number() ? leave(group, false) : MT_OK;
 }
 
 mt_status mt_group_close(mt_group *group) {
-    ENTER();
+    ENTER_ALWAYS();
     if (!group) return MT_OK;
     mt_status status = MT_OK;
     if (group->process == process_number()) {
@@ -134,7 +134,7 @@ mt_status mt_group_agree(mt_group *group, int64_t count, const char *const *text
 }
 
 mt_status mt_group_fail(mt_group *group, const char *message) {
-    ENTER();
+    ENTER_ALWAYS();
     TRY(group_check(group));
     return group_vote(group, &(ballot){.failure = message ? message : "it gave no cause"});
 }

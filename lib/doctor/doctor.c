@@ -38,7 +38,7 @@ static bool show_progress(void *context) {
 }
 
 static void *examine_apart(void *context) {
-    ENTER();
+    ENTER_ALWAYS();
     visit *v = context;
     examine(&v->found, v->required_gpus, show_progress, v);
     if (!show(v, true)) free(v);

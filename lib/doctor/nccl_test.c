@@ -58,7 +58,7 @@ static mt_status exchange(member *m, communicator **c) {
 }
 
 static void *take_part(void *context) {
-    ENTER();
+    ENTER_ALWAYS();
     member *m = context, *nobody = NULL;
     trial *t = m->shared;
     DIVERT_ERRORS(&m->why);

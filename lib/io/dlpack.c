@@ -217,7 +217,7 @@ static mt_status borrow(const dl_tensor *from, uint32_t flags, mt_copy_mode mode
 
 mt_status mt_from_dlpack(struct DLManagedTensorVersioned *managed, mt_copy_mode mode,
                          mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     REQUIRE(managed);
     if (managed->major != DL_MAJOR_VERSION)
         return fail(MT_ERR_INVALID_ARGUMENT,
@@ -229,7 +229,7 @@ mt_status mt_from_dlpack(struct DLManagedTensorVersioned *managed, mt_copy_mode 
 
 mt_status mt_from_dlpack_legacy(struct DLManagedTensor *managed, mt_copy_mode mode,
                                 mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     REQUIRE(managed);
     return borrow(&managed->tensor, 0, mode, dl_delete_legacy, managed, out);
 }

@@ -13,9 +13,10 @@
 /* cannot open "a.npy": it is not a regular file */
 static inline mt_status cannot_because(const char *action, const char *path, int number,
                                        const char *reason) {
-    error_record("cannot %s %s: %s", action, quoted(path).text, reason);
+    const mt_status status = number == ENOMEM ? MT_ERR_OUT_OF_MEMORY : MT_ERR_IO;
+    error_record(status, "cannot %s %s: %s", action, quoted(path).text, reason);
     error_set_errno(number);
-    return number == ENOMEM ? MT_ERR_OUT_OF_MEMORY : MT_ERR_IO;
+    return status;
 }
 
 /* The same in the system's words for an errno. */

@@ -119,7 +119,7 @@ static mt_status read_new(cursor *c, const file_tensor *t, mt_device device, mt_
 }
 
 mt_status mt_file_read(const mt_file *file, const char *name, mt_device device, mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     REQUIRE(file, out);
     const file_tensor *t;
     TRY(choose(file, name, &t));
@@ -146,7 +146,7 @@ mt_status mt_file_read_into(const mt_file *file, const char *name, mt_tensor *ou
 
 mt_status mt_file_read_all(const mt_file *file, mt_device device, int64_t count, const char **names,
                            mt_tensor **tensors) {
-    ENTER();
+    ENTER_MAKING(tensors, count);
     REQUIRE(file);
     if (count != file->tensors.count)
         return fail(MT_ERR_INVALID_ARGUMENT, "count is %" PRId64 ", but %s has %" PRId64 " tensors",

@@ -8,7 +8,8 @@ void scan_record_fault(const scanner *s, const char *wanted) {
     char found[16] = "its end";
     if (s->at != s->end)
         snprintf(found, sizeof found, next >= ' ' && next <= '~' ? "'%c'" : "byte 0x%02x", next);
-    error_record("%s has a malformed header: expected %s, but found %s at byte %" PRId64 "%s%s",
+    error_record(MT_ERR_IO,
+                 "%s has a malformed header: expected %s, but found %s at byte %" PRId64 "%s%s",
                  quoted(s->file->path).text, wanted, found, s->file->data_start - (s->end - s->at),
                  s->subject ? ", in " : "", s->subject ? quoted(s->subject).text : "");
 }

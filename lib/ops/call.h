@@ -87,7 +87,7 @@ mt_status call_into(const op_descriptor *op, void *state, int64_t count, const m
 #define UNBRACKETED(...) __VA_ARGS__
 #define PUBLIC_OP(name, parameters, ...)                                                           \
     mt_status name(UNBRACKETED parameters, mt_tensor **out) {                                      \
-        ENTER();                                                                                   \
+        ENTER_MAKING(out, 1);                                                                      \
         return call_new(__VA_ARGS__, out);                                                         \
     }                                                                                              \
     mt_status name##_into(UNBRACKETED parameters, mt_tensor *out) {                                \

@@ -29,7 +29,7 @@ mt_status tensor_as(const mt_tensor *t, mt_dtype dtype, mt_tensor **out) {
 }
 
 mt_status mt_cast(const mt_tensor *t, mt_dtype dtype, mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     REQUIRE(t);
     return call_new(&copy_op, &(destination){t->array.device, dtype, false}, INPUTS(t), out);
 }
@@ -42,7 +42,7 @@ mt_status mt_cast_into(const mt_tensor *t, mt_tensor *out) {
 }
 
 mt_status mt_copy(const mt_tensor *t, mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     REQUIRE(t);
     return mt_cast(t, t->array.dtype, out);
 }
@@ -55,7 +55,7 @@ mt_status mt_copy_into(const mt_tensor *t, mt_tensor *out) {
 }
 
 mt_status mt_to_device(const mt_tensor *t, mt_device device, mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     REQUIRE(t);
     return call_new(&copy_op, &(destination){device, t->array.dtype, false}, INPUTS(t), out);
 }

@@ -46,21 +46,21 @@ KERNEL_OP(fill_op, filling, infer_fill, run_fill, NULL, saves_nothing, .names = 
 
 mt_status mt_full(mt_device device, mt_dtype dtype, int32_t ndim, const int64_t *shape,
                   double value, mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     return call_new(&fill_op, &(filling){device, dtype, ndim, shape, .real = value}, NO_INPUTS,
                     out);
 }
 
 mt_status mt_full_int(mt_device device, mt_dtype dtype, int32_t ndim, const int64_t *shape,
                       int64_t value, mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     return call_new(&fill_op, &(filling){device, dtype, ndim, shape, .integer = value}, NO_INPUTS,
                     out);
 }
 
 mt_status mt_zeros(mt_device device, mt_dtype dtype, int32_t ndim, const int64_t *shape,
                    mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     return mt_full(device, dtype, ndim, shape, 0, out);
 }
 
@@ -76,7 +76,7 @@ mt_status tensor_scalar(const mt_tensor *t, double value, mt_tensor **out) {
 }
 
 mt_status mt_scalar(const mt_tensor *t, double value, mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     REQUIRE(t);
     const mt_dtype dtype = t->array.dtype;
     return make_scalar(t->array.device, dtype_is_float(dtype) ? dtype_accumulator(dtype) : dtype,

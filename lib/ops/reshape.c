@@ -93,7 +93,7 @@ KERNEL_OP(reshape_op, reshaping, infer_reshape, run_reshape, reshape_backward, s
 
 mt_status mt_reshape(const mt_tensor *t, int32_t ndim, const int64_t *shape, mt_copy_mode mode,
                      mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     return call_new(&reshape_op, &(reshaping){ndim, shape, mode}, INPUTS(t), out);
 }
 

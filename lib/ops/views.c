@@ -34,12 +34,12 @@ static mt_status permute_backward(node *n) {
 VIEW_OP(permute_op, permuting, infer_permute, permute_backward);
 
 mt_status mt_permute(const mt_tensor *t, int32_t count, const int32_t *axes, mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     return call_new(&permute_op, &(permuting){count, .axes = axes}, INPUTS(t), out);
 }
 
 mt_status mt_transpose(const mt_tensor *t, mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     REQUIRE(t);
     int32_t ndim = t->array.ndim, axes[MT_MAX_DIMS] = {0, 1, 2, 3, 4, 5, 6, 7};
     if (ndim < 2)
@@ -89,7 +89,7 @@ static int64_t clip_bound(int64_t bound, int64_t size, bool backward) {
 
 mt_status mt_slice(const mt_tensor *t, int32_t axis, int64_t start, int64_t stop, int64_t step,
                    mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     REQUIRE(t);
     TRY(array_axis(&t->array, axis, &axis));
     if (step == 0) return fail(MT_ERR_INVALID_ARGUMENT, "step is 0");
@@ -102,7 +102,7 @@ mt_status mt_slice(const mt_tensor *t, int32_t axis, int64_t start, int64_t stop
 }
 
 mt_status mt_select(const mt_tensor *t, int32_t axis, int64_t index, mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     REQUIRE(t);
     TRY(array_axis(&t->array, axis, &axis));
     const int64_t size = t->array.shape[axis];
@@ -127,6 +127,6 @@ static mt_status infer_broadcast(op_call *c) {
 VIEW_OP(broadcast_op, spreading, infer_broadcast, pass_gradient_on);
 
 mt_status mt_broadcast_to(const mt_tensor *t, int32_t ndim, const int64_t *shape, mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     return call_new(&broadcast_op, &(spreading){ndim, shape}, INPUTS(t), out);
 }

@@ -87,7 +87,7 @@ mt_status trace_file_open(void) {
     }
     unlock(LOCK_TRACE);
     if (!error) return MT_OK;
-    error_record(VARIABLE " is %s, which cannot be written: %s", quoted(path).text,
+    error_record(MT_ERR_IO, VARIABLE " is %s, which cannot be written: %s", quoted(path).text,
                  error == EINVAL || error == ENXIO ? "it is not a regular file" : strerror(error));
     error_set_errno(error);
     return MT_ERR_IO;

@@ -4,7 +4,7 @@
 
 mt_status mt_empty(mt_device device, mt_dtype dtype, int32_t ndim, const int64_t *shape,
                    mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     REQUIRE(out);
     return tensor_new(device, dtype, ndim, shape, out);
 }
@@ -19,7 +19,7 @@ static mt_status check_buffer(const array *a, const void *data, size_t nbytes) {
 
 mt_status mt_from_host(mt_device device, mt_dtype dtype, int32_t ndim, const int64_t *shape,
                        const void *data, size_t nbytes, mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     REQUIRE(out);
     TRY(device_open(device));
     array wanted;
@@ -101,7 +101,7 @@ static mt_status check_memory(const array *a) {
 mt_status mt_wrap(mt_device device, mt_dtype dtype, int32_t ndim, const int64_t *shape,
                   const int64_t *strides, void *data, uint32_t flags, mt_deleter deleter,
                   void *context, mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     REQUIRE(out);
     if (flags & ~(uint32_t)MT_WRAP_READ_ONLY)
         return fail(MT_ERR_INVALID_ARGUMENT, "unknown flags 0x%x", flags);

@@ -23,7 +23,7 @@ bool tensor_is_pinned_for(const mt_tensor *t, mt_device device) {
 
 mt_status mt_empty_pinned(mt_device owner, mt_dtype dtype, int32_t ndim, const int64_t *shape,
                           mt_tensor **out) {
-    ENTER();
+    ENTER_MAKING(out, 1);
     REQUIRE(out);
     TRY(device_open(owner));
     TRY(device_open(MT_CPU));

@@ -252,7 +252,7 @@ void tensor_recycle(mt_tensor *t) {
 }
 
 static bool is_missing(const mt_tensor *t, const char *function) {
-    if (!t) error_record("%s: t is NULL", function);
+    if (!t) error_record(MT_ERR_INVALID_ARGUMENT, "%s: t is NULL", function);
     return !t;
 }
 

@@ -67,6 +67,15 @@ def test_files_do_not_call_each_other_in_a_cycle(folders):
     graphlib.TopologicalSorter(calls).prepare()
 
 
+def test_every_function_that_hands_out_a_tensor_tells_the_scope():
+    text = "".join(path.read_text("utf-8") for path in SOURCES)
+    first_lines = re.findall(
+        r"^mt_status (mt_\w+)\([^{;]*mt_tensor \*\*[^{;]*\{\s*(\w+)", text, re.M
+    )
+    assert len(first_lines) > 20
+    assert {name for name, line in first_lines if line != "ENTER_MAKING"} == {"mt_scope_end"}
+
+
 def compiles(tree, source):
     command = [
         *shlex.split(os.environ.get("CC", "cc")),
