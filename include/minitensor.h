@@ -242,7 +242,12 @@ enum {
     MT_INT32 = 0x1004,
     MT_INT64 = 0x1005,
     MT_UINT8 = 0x1006,
-    MT_BOOL = 0x1007 /* one byte; anything but 0 is true */
+    MT_BOOL = 0x1007, /* one byte; anything but 0 is true */
+    MT_INT8 = 0x1008,
+    MT_INT16 = 0x1009,
+    MT_UINT16 = 0x100a,
+    MT_UINT32 = 0x100b,
+    MT_UINT64 = 0x100c
 };
 
 /* Bytes per element, and a name such as "float32"; 0 and NULL for what is not a dtype. */
@@ -387,7 +392,8 @@ mt_status mt_to_device_async(const mt_tensor *t, mt_tensor *out);
 /* Writes the elements to `data` in row-major order. `nbytes` must be their exact size. */
 mt_status mt_to_host(const mt_tensor *t, void *data, size_t nbytes);
 
-/* The value of a tensor of one element. mt_item_int refuses floating-point tensors. */
+/* The value of a tensor of one element. mt_item_int refuses floating-point tensors, and a uint64
+ * that it cannot hold. */
 mt_status mt_item(const mt_tensor *t, double *value);
 mt_status mt_item_int(const mt_tensor *t, int64_t *value);
 
@@ -401,7 +407,7 @@ mt_status mt_concat(int64_t count, mt_tensor *const *tensors, int32_t axis, mt_t
 mt_status mt_concat_into(int64_t count, mt_tensor *const *tensors, int32_t axis, mt_tensor *out);
 
 /* A copy of the positions along `axis` that `indices` lists, such as the rows of a shuffled batch.
- * The axes of `indices` replace that one. They are int64, int32 or uint8, on t's device, and may
+ * The axes of `indices` replace that one. They are integers, on t's device, and may
  * repeat. One that is out of range is refused. On a GPU it gives zeros, and the next call that
  * waits refuses it. */
 mt_status mt_take(const mt_tensor *t, const mt_tensor *indices, int32_t axis, mt_tensor **out);
@@ -610,6 +616,50 @@ mt_status mt_relu_into(const mt_tensor *t, mt_tensor *out);
 mt_status mt_pow(const mt_tensor *a, const mt_tensor *b, mt_tensor **out);
 mt_status mt_pow_into(const mt_tensor *a, const mt_tensor *b, mt_tensor *out);
 
+/* `t` rounded down. */
+mt_status mt_floor(const mt_tensor *t, mt_tensor **out);
+mt_status mt_floor_into(const mt_tensor *t, mt_tensor *out);
+/* `t` rounded up. */
+mt_status mt_ceil(const mt_tensor *t, mt_tensor **out);
+mt_status mt_ceil_into(const mt_tensor *t, mt_tensor *out);
+/* `t` rounded toward 0. */
+mt_status mt_trunc(const mt_tensor *t, mt_tensor **out);
+mt_status mt_trunc_into(const mt_tensor *t, mt_tensor *out);
+/* `t` rounded to the nearest whole number, with ties to the even one. */
+mt_status mt_round(const mt_tensor *t, mt_tensor **out);
+mt_status mt_round_into(const mt_tensor *t, mt_tensor *out);
+/* -1, 0 or 1 as `t` is, keeping NaN. Bools are refused. */
+mt_status mt_sign(const mt_tensor *t, mt_tensor **out);
+mt_status mt_sign_into(const mt_tensor *t, mt_tensor *out);
+/* `a` / `b` rounded down. Bools are refused, and so is an integer divisor of 0: on a GPU, at the
+ * next wait. */
+mt_status mt_floor_divide(const mt_tensor *a, const mt_tensor *b, mt_tensor **out);
+mt_status mt_floor_divide_into(const mt_tensor *a, const mt_tensor *b, mt_tensor *out);
+/* What that leaves of `a`. It has the sign of `b`, as in Python. */
+mt_status mt_remainder(const mt_tensor *a, const mt_tensor *b, mt_tensor **out);
+mt_status mt_remainder_into(const mt_tensor *a, const mt_tensor *b, mt_tensor *out);
+
+/* These take integers, and all but the shifts take bools. */
+
+/* ~`t` */
+mt_status mt_bitwise_invert(const mt_tensor *t, mt_tensor **out);
+mt_status mt_bitwise_invert_into(const mt_tensor *t, mt_tensor *out);
+/* `a` & `b` */
+mt_status mt_bitwise_and(const mt_tensor *a, const mt_tensor *b, mt_tensor **out);
+mt_status mt_bitwise_and_into(const mt_tensor *a, const mt_tensor *b, mt_tensor *out);
+/* `a` | `b` */
+mt_status mt_bitwise_or(const mt_tensor *a, const mt_tensor *b, mt_tensor **out);
+mt_status mt_bitwise_or_into(const mt_tensor *a, const mt_tensor *b, mt_tensor *out);
+/* `a` ^ `b` */
+mt_status mt_bitwise_xor(const mt_tensor *a, const mt_tensor *b, mt_tensor **out);
+mt_status mt_bitwise_xor_into(const mt_tensor *a, const mt_tensor *b, mt_tensor *out);
+/* `a` << `b`. A count that is negative or too large shifts all the bits out. */
+mt_status mt_bitwise_left_shift(const mt_tensor *a, const mt_tensor *b, mt_tensor **out);
+mt_status mt_bitwise_left_shift_into(const mt_tensor *a, const mt_tensor *b, mt_tensor *out);
+/* `a` >> `b`, likewise. It keeps the sign. */
+mt_status mt_bitwise_right_shift(const mt_tensor *a, const mt_tensor *b, mt_tensor **out);
+mt_status mt_bitwise_right_shift_into(const mt_tensor *a, const mt_tensor *b, mt_tensor *out);
+
 /* Those from here to the comparisons refuse integers and bools. */
 
 /* `a` / `b`, rounded correctly. */
@@ -636,6 +686,105 @@ mt_status mt_silu_into(const mt_tensor *t, mt_tensor *out);
 /* The error function, within 2 units in the last place. */
 mt_status mt_erf(const mt_tensor *t, mt_tensor **out);
 mt_status mt_erf_into(const mt_tensor *t, mt_tensor *out);
+
+/* `t` · Φ(`t`), where Φ is the normal distribution function. */
+mt_status mt_gelu(const mt_tensor *t, mt_tensor **out);
+mt_status mt_gelu_into(const mt_tensor *t, mt_tensor *out);
+/* The same with 0.5 + 0.5 · tanh(√(2/π) · (`t` + 0.044715 · `t`³)) for Φ. */
+mt_status mt_gelu_tanh(const mt_tensor *t, mt_tensor **out);
+mt_status mt_gelu_tanh_into(const mt_tensor *t, mt_tensor *out);
+/* `t`, limited to 0 to 6. */
+mt_status mt_relu6(const mt_tensor *t, mt_tensor **out);
+mt_status mt_relu6_into(const mt_tensor *t, mt_tensor *out);
+/* relu6(`t` + 3) / 6 */
+mt_status mt_hardsigmoid(const mt_tensor *t, mt_tensor **out);
+mt_status mt_hardsigmoid_into(const mt_tensor *t, mt_tensor *out);
+/* `t` · hardsigmoid(`t`) */
+mt_status mt_hardswish(const mt_tensor *t, mt_tensor **out);
+mt_status mt_hardswish_into(const mt_tensor *t, mt_tensor *out);
+/* `t` where it is positive, and elsewhere e^`t` - 1. */
+mt_status mt_elu(const mt_tensor *t, mt_tensor **out);
+mt_status mt_elu_into(const mt_tensor *t, mt_tensor *out);
+/* ln(1 + e^`t`), without overflow. */
+mt_status mt_softplus(const mt_tensor *t, mt_tensor **out);
+mt_status mt_softplus_into(const mt_tensor *t, mt_tensor *out);
+/* `t` · tanh(softplus(`t`)) */
+mt_status mt_mish(const mt_tensor *t, mt_tensor **out);
+mt_status mt_mish_into(const mt_tensor *t, mt_tensor *out);
+/* `a` where it is positive, and elsewhere `a` · `b`. With `b` from mt_scalar, it is a leaky ReLU.
+ */
+mt_status mt_prelu(const mt_tensor *a, const mt_tensor *b, mt_tensor **out);
+mt_status mt_prelu_into(const mt_tensor *a, const mt_tensor *b, mt_tensor *out);
+
+/* These are computed in float64, by the C library or CUDA's, and then rounded. */
+
+/* sin `t` */
+mt_status mt_sin(const mt_tensor *t, mt_tensor **out);
+mt_status mt_sin_into(const mt_tensor *t, mt_tensor *out);
+/* cos `t` */
+mt_status mt_cos(const mt_tensor *t, mt_tensor **out);
+mt_status mt_cos_into(const mt_tensor *t, mt_tensor *out);
+/* tan `t` */
+mt_status mt_tan(const mt_tensor *t, mt_tensor **out);
+mt_status mt_tan_into(const mt_tensor *t, mt_tensor *out);
+/* The inverse of sin. */
+mt_status mt_asin(const mt_tensor *t, mt_tensor **out);
+mt_status mt_asin_into(const mt_tensor *t, mt_tensor *out);
+/* The inverse of cos. */
+mt_status mt_acos(const mt_tensor *t, mt_tensor **out);
+mt_status mt_acos_into(const mt_tensor *t, mt_tensor *out);
+/* The inverse of tan. */
+mt_status mt_atan(const mt_tensor *t, mt_tensor **out);
+mt_status mt_atan_into(const mt_tensor *t, mt_tensor *out);
+/* sinh `t` */
+mt_status mt_sinh(const mt_tensor *t, mt_tensor **out);
+mt_status mt_sinh_into(const mt_tensor *t, mt_tensor *out);
+/* cosh `t` */
+mt_status mt_cosh(const mt_tensor *t, mt_tensor **out);
+mt_status mt_cosh_into(const mt_tensor *t, mt_tensor *out);
+/* The inverse of sinh. */
+mt_status mt_asinh(const mt_tensor *t, mt_tensor **out);
+mt_status mt_asinh_into(const mt_tensor *t, mt_tensor *out);
+/* The inverse of cosh. */
+mt_status mt_acosh(const mt_tensor *t, mt_tensor **out);
+mt_status mt_acosh_into(const mt_tensor *t, mt_tensor *out);
+/* The inverse of tanh. */
+mt_status mt_atanh(const mt_tensor *t, mt_tensor **out);
+mt_status mt_atanh_into(const mt_tensor *t, mt_tensor *out);
+/* e^`t` - 1, which stays accurate near 0. */
+mt_status mt_expm1(const mt_tensor *t, mt_tensor **out);
+mt_status mt_expm1_into(const mt_tensor *t, mt_tensor *out);
+/* ln(1 + `t`), which stays accurate near 0. */
+mt_status mt_log1p(const mt_tensor *t, mt_tensor **out);
+mt_status mt_log1p_into(const mt_tensor *t, mt_tensor *out);
+/* The logarithm to base 2. */
+mt_status mt_log2(const mt_tensor *t, mt_tensor **out);
+mt_status mt_log2_into(const mt_tensor *t, mt_tensor *out);
+/* The logarithm to base 10. */
+mt_status mt_log10(const mt_tensor *t, mt_tensor **out);
+mt_status mt_log10_into(const mt_tensor *t, mt_tensor *out);
+/* The angle of the point (`b`, `a`), from -π to π. */
+mt_status mt_atan2(const mt_tensor *a, const mt_tensor *b, mt_tensor **out);
+mt_status mt_atan2_into(const mt_tensor *a, const mt_tensor *b, mt_tensor *out);
+/* √(`a`² + `b`²), without overflow. */
+mt_status mt_hypot(const mt_tensor *a, const mt_tensor *b, mt_tensor **out);
+mt_status mt_hypot_into(const mt_tensor *a, const mt_tensor *b, mt_tensor *out);
+/* ln(e^`a` + e^`b`), without overflow. */
+mt_status mt_logaddexp(const mt_tensor *a, const mt_tensor *b, mt_tensor **out);
+mt_status mt_logaddexp_into(const mt_tensor *a, const mt_tensor *b, mt_tensor *out);
+/* `a` with the sign of `b`. */
+mt_status mt_copysign(const mt_tensor *a, const mt_tensor *b, mt_tensor **out);
+mt_status mt_copysign_into(const mt_tensor *a, const mt_tensor *b, mt_tensor *out);
+/* The dtype's next value after `a`, toward `b`. */
+mt_status mt_nextafter(const mt_tensor *a, const mt_tensor *b, mt_tensor **out);
+mt_status mt_nextafter_into(const mt_tensor *a, const mt_tensor *b, mt_tensor *out);
+
+/* Short for those operations with mt_scalar(a, b) as their second operand. */
+mt_status mt_add_scalar(const mt_tensor *a, double b, mt_tensor **out);
+mt_status mt_subtract_scalar(const mt_tensor *a, double b, mt_tensor **out);
+mt_status mt_multiply_scalar(const mt_tensor *a, double b, mt_tensor **out);
+mt_status mt_divide_scalar(const mt_tensor *a, double b, mt_tensor **out);
+mt_status mt_pow_scalar(const mt_tensor *a, double b, mt_tensor **out);
 
 /* Comparisons give bools. NaN is unequal to everything, and neither less nor greater. */
 
@@ -670,7 +819,8 @@ mt_status mt_where_into(const mt_tensor *condition, const mt_tensor *a, const mt
  * and `axes` is NULL. If `keepdims` is not 0, they stay with size 1. */
 enum { MT_ALL_AXES = -1 };
 
-/* Integers and bools sum to int64, which wraps; float16 and bfloat16 accumulate in float32. */
+/* Integers and bools sum to int64, but uint16, uint32 and uint64 to uint64. Those wrap. float16 and
+ * bfloat16 accumulate in float32. */
 mt_status mt_sum(const mt_tensor *t, int32_t count, const int32_t *axes, int32_t keepdims,
                  mt_tensor **out);
 mt_status mt_sum_into(const mt_tensor *t, int32_t count, const int32_t *axes, int32_t keepdims,
@@ -755,8 +905,23 @@ enum {
                                 stride if transposed. An odd pixel of padding goes after. */
 };
 
+/* Each is the elementwise operation of its name. */
 typedef int32_t mt_activation;
-enum { MT_ACTIVATION_NONE = 0, MT_ACTIVATION_RELU = 1 };
+enum {
+    MT_ACTIVATION_NONE = 0,
+    MT_ACTIVATION_RELU = 1,
+    MT_ACTIVATION_GELU = 2,
+    MT_ACTIVATION_GELU_TANH = 3,
+    MT_ACTIVATION_SILU = 4,
+    MT_ACTIVATION_SIGMOID = 5,
+    MT_ACTIVATION_TANH = 6,
+    MT_ACTIVATION_RELU6 = 7,
+    MT_ACTIVATION_HARDSIGMOID = 8,
+    MT_ACTIVATION_HARDSWISH = 9,
+    MT_ACTIVATION_ELU = 10,
+    MT_ACTIVATION_SOFTPLUS = 11,
+    MT_ACTIVATION_MISH = 12
+};
 
 enum { MT_CONV_AXES = 3 };
 
@@ -1024,7 +1189,7 @@ typedef struct {
 
 mt_status mt_cross_entropy_options_init(mt_cross_entropy_options *options, size_t size);
 
-/* -log softmax(logits) at each label. `target` holds int64, int32 or uint8 labels, in the shape of
+/* -log softmax(logits) at each label. `target` holds integer labels, in the shape of
  * `logits` without the classes' axis; or else probabilities, in its shape and dtype. A label out of
  * range is refused. On a GPU it counts as ignored, and the next call that waits refuses it.
  * `weight` has a value for each class, and a mean over labels divides by the sum of theirs. It and

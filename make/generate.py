@@ -22,7 +22,21 @@ ALIASES = {name: base for base, name in re.findall(r"typedef (\w+) (\w+);", CODE
 HANDLES = re.findall(r"typedef struct \w+ (\w+);", CODE)
 CALLBACKS = re.findall(r"typedef [\w *]+\(\*(\w+)\)", CODE)
 STRUCTS = {name: body for body, name in re.findall(r"typedef struct \{([^}]*)\} (\w+);", CODE)}
-TAKES = {"TAKES_FLOATS": "floats", "TAKES_NUMBERS": "floats, integers", "TAKES_ALL": "all"}
+TAKES = {
+    "TAKES_FLOATS": "floats",
+    "TAKES_NUMBERS": "floats, integers",
+    "TAKES_ALL": "all",
+    "TAKES_INTEGERS": "integers",
+    "TAKES_BITS": "integers, `bool`",
+}
+# _activations.py has the Python functions for these.
+WITH_OPTIONS = {
+    "gelu": "`gelu`",
+    "gelu_tanh": '`gelu(approximate="tanh")`',
+    "elu": "`elu`",
+    "softplus": "`softplus`",
+    "prelu": "`prelu`, `leaky_relu`",
+}
 
 
 def table(name: str) -> list[list[str]]:
@@ -109,10 +123,14 @@ def elementwise() -> str:
     ]
     end = "/, *, out: Tensor | None = None) -> Tensor:"
     for _, name, dtypes, *_ in table("EACH_UNARY"):
+        if name in WITH_OPTIONS:
+            continue
         x = "_promotion.real(_calls.tensor(x))" if dtypes == "TAKES_FLOATS" else "_calls.tensor(x)"
         lines += [f"def {name}(x: Array, {end}", f'    """{summary(name)}"""']
         lines.append(f"    return _calls.run(c.mt_{name}, out, {x})")
-    for _, name, *_ in table("EACH_BINARY") + table("EACH_COMPARISON"):
+    for _, name, *_ in table("EACH_BINARY") + table("EACH_BITWISE") + table("EACH_COMPARISON"):
+        if name in WITH_OPTIONS:
+            continue
         lines += [f"def {name}(x1: Operand, x2: Operand, {end}", f'    """{summary(name)}"""']
         lines.append(f"    return _operands.apply(c.mt_{name}, x1, x2, out)")
     return "\n".join(lines)
@@ -145,12 +163,20 @@ def package() -> str:
 
 def operations() -> str:
     rows = [
-        (name, TAKES[takes], "same", "yes")
-        for _, name, takes, *_ in table("EACH_UNARY") + table("EACH_BINARY")
+        (name, TAKES[takes], "same", "no" if name.startswith("bitwise") else "yes")
+        for _, name, takes, *_ in table("EACH_UNARY") + table("EACH_BINARY") + table("EACH_BITWISE")
     ]
     rows += [(name, "all", "`bool`", "no") for _, name, *_ in table("EACH_COMPARISON")]
     rows.append(("where", "all", "same", "yes"))
-    lines = "".join(f"| `mt_{name}` | `{name}` | {' | '.join(rest)} |\n" for name, *rest in rows)
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for name, *rest in rows:
+        groups.setdefault(tuple(rest), []).append(name)
+    lines = ""
+    for cells, names in groups.items():
+        for some in (names[at : at + 6] for at in range(0, len(names), 6)):
+            in_c = ", ".join(f"`mt_{name}`" for name in some)
+            in_python = ", ".join(WITH_OPTIONS.get(name, f"`{name}`") for name in some)
+            lines += f"| {in_c} | {in_python} | {' | '.join(cells)} |\n"
     text = (ROOT / "docs/operations.md").read_text("utf-8")
     for word, listed in ("floats", "EACH_FLOAT_DTYPE"), ("integers", "EACH_INTEGER_DTYPE"):
         names = ", ".join(f"`{row[1]}`" for row in table(listed))

@@ -17,9 +17,14 @@ typedef enum { KIND_NONE, KIND_FLOAT, KIND_INTEGER, KIND_BOOL } dtype_kind;
     X(MT_FLOAT16,  float16,  uint16_t, KIND_FLOAT,   MT_FLOAT32, "F16",  "f2", DL_FLOAT) \
     X(MT_BFLOAT16, bfloat16, uint16_t, KIND_FLOAT,   MT_FLOAT32, "BF16", "",   DL_BFLOAT)
 #define EACH_INTEGER_DTYPE(X) \
+    X(MT_INT8,     int8,     int8_t,   KIND_INTEGER, MT_INT64,   "I8",   "i1", DL_INT) \
+    X(MT_INT16,    int16,    int16_t,  KIND_INTEGER, MT_INT64,   "I16",  "i2", DL_INT) \
     X(MT_INT32,    int32,    int32_t,  KIND_INTEGER, MT_INT64,   "I32",  "i4", DL_INT) \
     X(MT_INT64,    int64,    int64_t,  KIND_INTEGER, MT_INT64,   "I64",  "i8", DL_INT) \
-    X(MT_UINT8,    uint8,    uint8_t,  KIND_INTEGER, MT_INT64,   "U8",   "u1", DL_UINT)
+    X(MT_UINT8,    uint8,    uint8_t,  KIND_INTEGER, MT_INT64,   "U8",   "u1", DL_UINT) \
+    X(MT_UINT16,   uint16,   uint16_t, KIND_INTEGER, MT_UINT64,  "U16",  "u2", DL_UINT) \
+    X(MT_UINT32,   uint32,   uint32_t, KIND_INTEGER, MT_UINT64,  "U32",  "u4", DL_UINT) \
+    X(MT_UINT64,   uint64,   uint64_t, KIND_INTEGER, MT_UINT64,  "U64",  "u8", DL_UINT)
 #define BOOL_DTYPE(X) \
     X(MT_BOOL,     bool,     uint8_t,  KIND_BOOL,    MT_INT64,   "BOOL", "b1", DL_BOOL)
 /* clang-format on */

@@ -27,10 +27,10 @@ INLINE double load_double(mt_dtype dtype, const void *data, int64_t index) {
     return dtype == MT_FLOAT64 ? ((const double *)data)[index] : load_float(dtype, data, index);
 }
 
-/* For integer dtypes and bool. */
+/* For integer dtypes and bool. A uint64 keeps its bits. */
 INLINE int64_t load_integer(mt_dtype dtype, const void *data, int64_t index) {
 #define ROW(constant, name, Element, ...)                                                          \
-    if (dtype == (constant)) return ((const Element *)data)[index];
+    if (dtype == (constant)) return (int64_t)((const Element *)data)[index];
     EACH_INTEGER_DTYPE(ROW)
 #undef ROW
     return ((const uint8_t *)data)[index] != 0;
@@ -74,6 +74,18 @@ INLINE void store_integer(mt_dtype dtype, void *data, int64_t index, int64_t val
         store_float(dtype, data, index, float_round_to_odd(double_round_to_odd(value)));
 }
 
+/* A uint64, to a floating-point dtype. */
+INLINE void store_unsigned(mt_dtype dtype, void *data, int64_t index, uint64_t value) {
+    if (dtype == MT_FLOAT64)
+        ((double *)data)[index] = (double)value;
+    else if (dtype == MT_FLOAT32)
+        ((float *)data)[index] = (float)value;
+    else /* halving rounds to odd too */
+        store_double(dtype, data, index,
+                     value >> 63 ? 2 * double_round_to_odd((int64_t)(value >> 1 | (value & 1)))
+                                 : double_round_to_odd((int64_t)value));
+}
+
 /* As store_double, but in lanes half as wide, for dtypes of up to four bytes. */
 INLINE void store_narrowly(mt_dtype dtype, void *data, int64_t index, float value) {
 #define ROW(constant, name, Element, ...)                                                          \
@@ -87,7 +99,9 @@ INLINE void store_narrowly(mt_dtype dtype, void *data, int64_t index, float valu
 
 INLINE void cast_element(mt_dtype to_dtype, void *to, int64_t to_index, mt_dtype from_dtype,
                          const void *from, int64_t from_index) {
-    if (!dtype_is_float(from_dtype))
+    if (from_dtype == MT_UINT64 && dtype_is_float(to_dtype))
+        store_unsigned(to_dtype, to, to_index, ((const uint64_t *)from)[from_index]);
+    else if (!dtype_is_float(from_dtype))
         store_integer(to_dtype, to, to_index, load_integer(from_dtype, from, from_index));
     else if (from_dtype != MT_FLOAT64 && dtype_size(to_dtype) < 8)
         store_narrowly(to_dtype, to, to_index, load_float(from_dtype, from, from_index));

@@ -30,23 +30,29 @@ INLINE epilogue no_epilogue(void) {
     return none;
 }
 
-/* X(constant, the same as an elementwise operation, the floor below which it cuts values) */
-#define EACH_ACTIVATION(X) X(MT_ACTIVATION_RELU, RELU, 0)
+/* X(NAME), for MT_ACTIVATION_NAME and OP_NAME. */
+/* clang-format off */
+#define EACH_ACTIVATION(X) \
+    X(RELU) X(GELU) X(GELU_TANH) X(SILU) X(SIGMOID) X(TANH) X(RELU6) X(HARDSIGMOID) X(HARDSWISH) \
+    X(ELU) X(SOFTPLUS) X(MISH)
+/* clang-format on */
+enum { LAST_ACTIVATION = MT_ACTIVATION_MISH };
 
-enum { LAST_ACTIVATION = MT_ACTIVATION_RELU };
+/* Whether it only cuts values off below a floor. Every kernel applies such a one as it stores, and
+ * its gradient follows from the result. The others are applied to whole blocks, or after the job.
+ */
+INLINE bool activation_is_floor(mt_activation activation) {
+    return activation == MT_ACTIVATION_NONE || activation == MT_ACTIVATION_RELU;
+}
 
 INLINE double activation_floor(mt_activation activation) {
-#define ROW(constant, NAME, floor)                                                                 \
-    if (activation == (constant)) return floor;
-    EACH_ACTIVATION(ROW)
-#undef ROW
-    return -INFINITY;
+    return activation == MT_ACTIVATION_RELU ? 0 : -INFINITY;
 }
 
 /* The operation that applies it, or its gradient. It is not MT_ACTIVATION_NONE. */
 INLINE operation activation_operation(mt_activation activation, bool gradient) {
-#define ROW(constant, NAME, floor)                                                                 \
-    if (activation == (constant)) return gradient ? OP_##NAME##_GRADIENT : OP_##NAME;
+#define ROW(NAME)                                                                                  \
+    if (activation == MT_ACTIVATION_##NAME) return gradient ? OP_##NAME##_GRADIENT : OP_##NAME;
     EACH_ACTIVATION(ROW)
 #undef ROW
     return OP_WHERE;

@@ -1,5 +1,5 @@
-/* The elementwise operations on reals. docs/numerics.md gives each function's error bound.
- * Include it once per precision, after real.h. */
+/* Exponentials, logarithms, powers and the error function. docs/numerics.md gives each function's
+ * error bound. Include it once per precision, after real.h. */
 
 /* Minimax fits. (e^r - 1 - r) / r² gives e^r - 1 within 2e-8 (2e-17 in float64), relatively.
  * (2 atanh(s) / s - 2 - 2z/3) / z², in z = s², gives atanh within 2^-36 (2^-66), as pow needs. */
@@ -82,11 +82,28 @@ INLINE vec vec_exp(vec x) {
     return scale_by_n(exp_of_rest(a) + 1, a);
 }
 
+/* 2^n, which must not be above the range. One step below it gives 0. */
+INLINE vec power_of_n(exp_argument a) {
+    return vec_from_bits((a.biased - (int)EXPONENT_BIAS) << (int)MANTISSA_BITS);
+}
+
+/* e^x - 1 without cancellation, for |x| up to 40. */
+INLINE vec small_expm1(vec x) {
+    const exp_argument a = reduce_exp(x);
+    const vec power = power_of_n(a);
+    return vec_multiply_add(power, exp_of_rest(a), power - 1);
+}
+
+/* e^x for an x that is not positive, in fewer steps. Below the normal range it gives 0. */
+INLINE vec exp_of_nonpositive(vec x) {
+    const exp_argument a = reduce_exp(vec_max(vec_splat(-(int)EXPONENT_BIAS * LN2_HIGH), x));
+    const vec power = power_of_n(a);
+    return vec_multiply_add(power, exp_of_rest(a), power);
+}
+
 /* u / (u + 2), with u = e^2|x| - 1 found without cancellation. From 20 on, that rounds to 1. */
 INLINE vec vec_tanh(vec x) {
-    exp_argument a = reduce_exp(vec_min(vec_splat(20), vec_abs(x)) * 2);
-    vec power = vec_from_bits((a.biased - (int)EXPONENT_BIAS) << (int)MANTISSA_BITS);
-    vec u = vec_multiply_add(power, exp_of_rest(a), power - 1);
+    vec u = small_expm1(vec_min(vec_splat(20), vec_abs(x)) * 2);
     return vec_from_bits(vec_to_bits(u / (u + 2)) | (vec_to_bits(x) & bits_of((real)-0.0)));
 }
 
@@ -94,19 +111,6 @@ INLINE vec vec_tanh(vec x) {
 INLINE vec vec_sigmoid(vec x) {
     vec e = vec_exp(-vec_abs(x));
     return vec_select(x < 0, e, vec_splat(1)) / (e + 1);
-}
-
-/* x · σ(x). For a negative x the power of two comes last, since σ(x) alone may be subnormal. */
-INLINE vec vec_silu(vec x) {
-    const vec t = vec_max(vec_splat(-EXP_LIMIT - 8), -vec_abs(x));
-    const exp_argument a = reduce_exp(t);
-    const vec m = exp_of_rest(a) + 1, q = vec_select(x < 0, t * m, x) / (scale_by_n(m, a) + 1);
-    return vec_select(x < 0, scale_by_n(q, a), q);
-}
-
-INLINE vec silu_slope(vec x) {
-    const vec s = vec_sigmoid(x), bell = s * (1 - s);
-    return s + vec_select(bell == 0, bell, x * bell);
 }
 
 /* ---- Logarithms: ln(m · 2^e) = e ln 2 + 2 atanh s, with s = (m - 1)/(m + 1) ---- */
@@ -259,29 +263,6 @@ INLINE vec vec_erf(vec x) {
               large = 1 - vec_exp(polynomial(size - 1, far, sizeof far / sizeof *far));
     return vec_from_bits(vec_to_bits(vec_select(size < 1, small, large)) |
                          (vec_to_bits(x) & bits_of((real)-0.0)));
-}
-
-/* ---- The table's formulas ---- */
-
-INLINE vec vec_relu(vec x) {
-    return vec_max(vec_splat(0), x);
-}
-
-INLINE vec vec_times_sign(vec a, vec x) {
-    return vec_select(x > 0, a, vec_select(x < 0, -a, vec_splat(0)));
-}
-
-/* Any arithmetic operation or gradient. One that takes a single input ignores b. */
-INLINE vec real_operation(operation op, vec a, vec b) {
-#define VALUE(NAME, name, dtypes, cost, formula, ...)                                              \
-    if (op == OP_##NAME) return formula;
-#define GRADIENT(NAME, name, dtypes, cost, formula, integer, saves, gradient)                      \
-    if (op == OP_##NAME##_GRADIENT) return gradient;
-    EACH_ARITHMETIC(VALUE)
-    EACH_UNARY(GRADIENT)
-#undef VALUE
-#undef GRADIENT
-    return vec_splat(NAN);
 }
 
 #undef EXP_SERIES

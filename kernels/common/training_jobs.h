@@ -5,7 +5,7 @@
 #include "kernels/common/conv_job.h"
 #include "kernels/common/jobs.h"
 
-typedef enum { CHECKS_INDICES, CHECKS_LABELS, CHECKS_EXPONENTS } check_kind;
+typedef enum { CHECKS_INDICES, CHECKS_LABELS, CHECKS_EXPONENTS, CHECKS_DIVISORS } check_kind;
 
 /* The values that are allowed, and what a message about another needs. */
 typedef struct {

@@ -147,7 +147,7 @@ typedef struct {
     const char *name;
     const real_kernels *float32, *float64;
     elementwise_kernel *plain;      /* the rest; of half types, only OP_WHERE */
-    reduce_kernels reduce_integers; /* of int64; extremes also of int32 and uint8 */
+    reduce_kernels reduce_integers; /* sums are of 64 bits alone */
     /* The index of the first value that is *wanted or NaN. There is one. */
     int64_t (*find)(mt_dtype dtype, const void *values, int64_t count, const void *wanted);
     /* As `rows` for a maximum, and sets positions[j] to `first` + i when row i raises best[j]. */

@@ -172,4 +172,6 @@ INLINE void vec_transpose(vec v[LANES]) {
 
 #include "kernels/common/functions.h"
 
+#include "kernels/common/activations.h"
+
 #endif

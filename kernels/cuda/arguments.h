@@ -61,7 +61,7 @@ typedef struct {
     uint32_t count;
     operation op;
     mt_activation activation; /* of a floating-point result, before it is rounded to the dtype */
-    mt_dtype out_dtype;       /* of a cast */
+    mt_dtype out_dtype;       /* of a cast, or a rare operation */
     int64_t pitch;            /* between the rows of a norm's table */
     bool is_training;
     update_formula formula;

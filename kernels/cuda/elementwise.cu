@@ -3,7 +3,7 @@
 #include "kernels/cuda/map.h"
 
 #define OR_IS(NAME, ...) || op == OP_##NAME
-template <operation op> constexpr bool is_unary = false EACH_UNARY(OR_IS);
+template <operation op> constexpr bool is_unary = false EACH_HOT_UNARY(OR_IS);
 #undef OR_IS
 
 template <operation op, typename Value, int width>
@@ -75,14 +75,17 @@ template <mt_dtype dtype> INLINE void elementwise(const map_arguments &all) {
         FOR_UNROLLED (int i = 0; i < width; i++)                                                   \
             holds.set(i, a[i] operator b[i]);                                                      \
         break;
-        EACH_ARITHMETIC(ARITHMETIC) // NOLINT(bugprone-branch-clone)
-        EACH_UNARY(GRADIENT)
+        EACH_HOT(ARITHMETIC) // NOLINT(bugprone-branch-clone)
+        EACH_HOT_UNARY(GRADIENT)
         EACH_COMPARISON(COMPARISON)
 #undef ARITHMETIC
 #undef GRADIENT
 #undef COMPARISON
-    case OP_ADD_THREE: a = apply<OP_ADD>(apply<OP_ADD>(a, b), widened<dtype>(loaded[3])); break;
-    case OP_WHERE: break; /* choose's */
+    case OP_ADD_THREE:
+        a = apply<OP_ADD>(apply<OP_ADD>(a, b), widened<dtype>(loaded[3]));
+        break;
+        RARE_CASES
+    case OP_WHERE: break; /* they have kernels of their own */
     }
     if (operation_compares(all.op)) {
         out.store(all.operands[0].data, holds);

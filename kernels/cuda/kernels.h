@@ -8,6 +8,7 @@
 /* X(name, arguments, ...). The first list has no dtype. */
 #define EACH_PLAIN_KERNEL(X, ...)                                                                  \
     X(check_range, check_arguments, __VA_ARGS__)                                                   \
+    X(rare_elementwise, map_arguments, __VA_ARGS__)                                                \
     X(digest_parts, digest_arguments, __VA_ARGS__)                                                 \
     X(tabulate_norms, norm_table_arguments, __VA_ARGS__)                                           \
     X(plain_convolution, plain_conv_arguments, __VA_ARGS__)                                        \
@@ -59,7 +60,7 @@
 #define EACH_SIZE_OF_DTYPE(X)                                                                      \
     X(MT_UINT8, uint8, 1) X(MT_FLOAT16, float16, 2) X(MT_INT32, int32, 4) X(MT_INT64, int64, 8)
 
-/* Each arithmetic operation and gradient also has kernels of its own, dense_name_dtype, for the
+/* Each hot operation and gradient also has kernels of its own, dense_name_dtype, for the
  * dtypes that networks use. X(constant, name, ...) */
 #define EACH_DENSE_DTYPE(X, ...)                                                                   \
     X(MT_FLOAT32, float32, __VA_ARGS__)                                                            \

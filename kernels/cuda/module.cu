@@ -10,6 +10,7 @@
 #include "kernels/cuda/gather.cu"
 #include "kernels/cuda/pooling.cu"
 #include "kernels/cuda/random.cu"
+#include "kernels/cuda/rare.cu"
 #include "kernels/cuda/reduce.cu"
 #include "kernels/cuda/scatter.cu"
 #include "kernels/cuda/softmax.cu"
@@ -42,5 +43,5 @@ EACH_SIZE_OF_DTYPE(OF_SIZES)
     KERNEL(dense_##name##_##dtype, constant, dense_arguments, dense<constant, op>)
 #define OF_OPERATION(NAME, name, ...) EACH_DENSE_DTYPE(DENSE, OP_##NAME, name)
 #define OF_GRADIENT(NAME, name, ...) EACH_DENSE_DTYPE(DENSE, OP_##NAME##_GRADIENT, name##_gradient)
-EACH_ARITHMETIC(OF_OPERATION)
-EACH_UNARY(OF_GRADIENT)
+EACH_HOT(OF_OPERATION)
+EACH_HOT_UNARY(OF_GRADIENT)

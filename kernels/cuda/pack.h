@@ -29,7 +29,8 @@ struct alignas(pack_alignment<sizeof(Element) * width>) pack {
         if constexpr (in_word == 1)
             words[i] = element;
         else
-            words[i / in_word] |= (uint32_t)element << i % in_word * 8 * sizeof(Element);
+            words[i / in_word] |= (uint32_t)(std::make_unsigned_t<Element>)element
+                                  << i % in_word * 8 * sizeof(Element);
     }
 };
 

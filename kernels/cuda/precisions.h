@@ -59,6 +59,10 @@ template <operation op> INLINE int64_t operate(int64_t a, int64_t b) {
     return operate_on_int64(op, a, b);
 }
 
+template <operation op> INLINE uint64_t operate(uint64_t a, uint64_t b) {
+    return operate_on_uint64(op, a, b);
+}
+
 /* Whether `a` comes before `b` for a maximum. NaN comes first of all. */
 template <typename Value> INLINE bool beats(Value a, Value b) {
     return !(a <= b) && b == b; // NOLINT(misc-redundant-expression)

@@ -44,7 +44,7 @@ template <typename Value> struct extreme_fold {
 
     static __device__ extreme_fold none() {
         if constexpr (std::is_integral_v<Value>)
-            return {INT64_MIN, INT64_MAX};
+            return {LOWEST(Value), INT64_MAX};
         else
             return {-(Value)INFINITY, INT64_MAX};
     }

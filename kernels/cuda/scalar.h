@@ -48,6 +48,8 @@ INLINE vec vec_abs(vec v) {
 
 #include "kernels/common/distributions.h"
 #include "kernels/common/functions.h"
+
+#include "kernels/common/activations.h"
 #include "kernels/common/update.h"
 
 INLINE real activated(mt_activation activation, real x) {
@@ -71,8 +73,8 @@ template <operation op> INLINE real operate(real a, UNUSED real b) {
     else if constexpr (op == OP_##NAME) return formula;
 #define GRADIENT(NAME, name, dtypes, cost, formula, integer, saves, gradient)                      \
     else if constexpr (op == OP_##NAME##_GRADIENT) return gradient;
-    EACH_ARITHMETIC(VALUE) // NOLINT(bugprone-branch-clone)
-    EACH_UNARY(GRADIENT)
+    EACH_HOT(VALUE) // NOLINT(bugprone-branch-clone)
+    EACH_HOT_UNARY(GRADIENT)
 #undef VALUE
 #undef GRADIENT
 }

@@ -147,7 +147,8 @@ const backend cpu_backend = {
     .download = cpu_move_bytes,
 };
 
-const compute_functions cpu_compute = {.softmax_takes = cpu_softmax_takes,
+const compute_functions cpu_compute = {.activates_products = true,
+                                       .softmax_takes = cpu_softmax_takes,
                                        .pack_filter = cpu_pack_filter,
                                        .pack_matrix = cpu_pack_matrix,
                                        JOB_ENTRIES(cpu_)};

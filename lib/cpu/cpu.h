@@ -37,6 +37,8 @@ static inline int32_t threads_within(int32_t most, int64_t work, int64_t least) 
     return work < 2 * least ? 1 : (int32_t)minimum(most, work / least);
 }
 
+elementwise_kernel cpu_rare_elementwise;
+
 /* A reduction as a step of another job. */
 int64_t reduction_scratch(const reduce_job *job);
 void reduce_with(const reduce_job *job, char *scratch);

@@ -56,7 +56,7 @@ static void run_tiles(const void *context, int64_t begin, int64_t end, UNUSED in
         }
         r.rows = p->is_one_run ? 1 : here.rows;
         r.columns = p->is_one_run ? here.rows * here.columns : here.columns;
-        p->kernel(p->job->op, p->dtype, &r);
+        p->kernel(p->job->op, p->kernel == cpu_rare_elementwise ? p->job->dtype : p->dtype, &r);
         if (p->is_staged[0])
             cpu_copy_matrix(p->stored[0],
                             tile_operand(&p->tiles, &here, 0, p->job->data[0], p->stored[0]),
@@ -132,9 +132,11 @@ mt_status cpu_elementwise(mt_device device, const elementwise_job *job) {
     bool has_reals = dtype_is_float(job->dtype) && op != OP_WHERE;
     plan p;
     p.job = job;
-    p.is_arithmetic = has_reals && !operation_compares(op);
+    const bool is_rare = operation_is_rare(op);
+    p.is_arithmetic = has_reals && !operation_compares(op) && !is_rare;
     p.kernel = p.is_arithmetic ? cpu_kernels_for(job->dtype)->arithmetic : cpu_kernels()->plain;
     mt_dtype computed = has_reals && !p.is_arithmetic ? dtype_accumulator(job->dtype) : job->dtype;
+    if (is_rare) p.kernel = cpu_rare_elementwise, computed = has_reals ? MT_FLOAT64 : MT_INT64;
     p.operands = 1 + operation_inputs(op);
     for (int i = 0; i < WALK_OPERANDS; i++) {
         p.stored[i] = elementwise_stored(job, i);

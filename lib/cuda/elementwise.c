@@ -7,8 +7,9 @@ static uint64_t scalar_of(const elementwise_job *job, int operand) {
     const uint64_t *element = &job->scalars[operand - 1];
     if (job->op == OP_WHERE) return *element;
     uint64_t value = 0;
-    cast_element(dtype_accumulator(job->dtype), &value, 0, elementwise_stored(job, operand),
-                 element, 0);
+    const bool is_double = operation_is_rare(job->op) && dtype_is_float(job->dtype);
+    cast_element(is_double ? MT_FLOAT64 : dtype_accumulator(job->dtype), &value, 0,
+                 elementwise_stored(job, operand), element, 0);
     return value;
 }
 
@@ -38,7 +39,9 @@ static mt_status launch_elementwise(const gpu *g, const elementwise_job *job,
     if (activation == MT_ACTIVATION_NONE && is_dense(g, job)) return launch_dense(g, job);
     map_launch m = {KERNEL_elementwise, job->dtype, .width = pack_width(job->dtype)};
     if (job->op == OP_WHERE) m.id = KERNEL_choose, m.dtype = dtype_of_size(dtype_size(job->dtype));
-    map_arguments all = {.op = job->op, .activation = activation};
+    if (operation_is_rare(job->op))
+        m.id = KERNEL_rare_elementwise, m.dtype = ANY_DTYPE, m.width = 1;
+    map_arguments all = {.op = job->op, .activation = activation, .out_dtype = job->dtype};
     for (int i = 0; i <= operation_inputs(job->op); i++) {
         m.dtypes[i] = elementwise_stored(job, i);
         if (!(m.data[i] = job->data[i])) all.operands[i].value = scalar_of(job, i);

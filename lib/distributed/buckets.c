@@ -19,7 +19,8 @@ typedef struct {
 #define LOCALLY(x, step) ((x)->status == MT_OK ? (void)((x)->status = (step)) : (void)0)
 
 static mt_dtype travelling_dtype(const collective *c, mt_dtype dtype) {
-    if (c->root != NO_ROOT || dtype == MT_INT64) return dtype;
+    if (c->root != NO_ROOT || dtype_size(dtype) == 8) return dtype;
+    if (dtype == MT_UINT32) return MT_INT64;
     return dtype_is_float(dtype) ? dtype_accumulator(dtype) : MT_INT32;
 }
 
@@ -117,8 +118,24 @@ static mt_status divide(const exchange *x, const array *a) {
     return array_apply(OP_DIVIDE, a, a, &divisor);
 }
 
+/* Adding 2^63 turns the order of uint64 into that of int64, and back. */
+static mt_status flip_top_bits(const exchange *x, const array *a) {
+    array top = vector_at(x, a->device, x->extra->data, 1);
+    top.dtype = a->dtype;
+    TRY(array_fill(&top, &(int64_t){INT64_MIN}));
+    return array_apply(OP_ADD, a, a, &top);
+}
+
 static void combine(exchange *x, const array *a) {
     const mt_group_op op = x->call->op;
+    if (a->dtype == MT_UINT64) { /* which transports lack */
+        array as_signed = *a;
+        as_signed.dtype = MT_INT64;
+        if (op == MT_GROUP_MAX) LOCALLY(x, flip_top_bits(x, &as_signed));
+        cross(x, &as_signed, op);
+        if (op == MT_GROUP_MAX) LOCALLY(x, flip_top_bits(x, &as_signed));
+        return;
+    }
     if (op == MT_GROUP_MAX && dtype_is_float(a->dtype)) {
         /* Neither MPI's maximum nor NCCL's promises to keep a NaN, but a sum does. */
         const array marks = vector_at(x, a->device, x->extra->data, a->size);

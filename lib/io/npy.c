@@ -12,11 +12,6 @@
 const file_dtype npy_dtypes[] = {
     EACH_DTYPE(ROW) /* then another name, and those that we lack */
     {"?", 8, MT_BOOL, NULL},
-    {"i1", 8, 0, "int8"},
-    {"i2", 16, 0, "int16"},
-    {"u2", 16, 0, "uint16"},
-    {"u4", 32, 0, "uint32"},
-    {"u8", 64, 0, "uint64"},
     {"f16", 128, 0, "float128"},
     {"c8", 64, 0, "complex64"},
     {"c16", 128, 0, "complex128"},

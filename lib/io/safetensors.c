@@ -13,11 +13,6 @@
 
 const file_dtype safetensors_dtypes[] = {
     EACH_DTYPE(ROW) /* then those that we lack */
-    {"I8", 8, 0, "int8"},
-    {"I16", 16, 0, "int16"},
-    {"U16", 16, 0, "uint16"},
-    {"U32", 32, 0, "uint32"},
-    {"U64", 64, 0, "uint64"},
     {"C64", 64, 0, "complex64"},
     {"F8_E4M3", 8, 0, "float8"},
     {"F8_E5M2", 8, 0, "float8"},

@@ -167,6 +167,7 @@ static mt_status infer_norm(op_call *c) {
     normalization *norm = c->state;
     const array *x = input(c, NORM_X);
     TRY(read_options(norm));
+    defer_activation(c, &norm->options.activation);
     TRY(check_float("x", x));
     if (x->ndim < 2)
         return fail(MT_ERR_SHAPE, "x is %s, but must have a batch and a channel axis",

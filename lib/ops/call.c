@@ -1,5 +1,6 @@
 /* The path of every call. */
 #include "lib/ops/call.h"
+#include "lib/ops/formulas.h"
 
 unsigned saves_nothing(UNUSED const op_call *c) {
     return SAVES_NOTHING;
@@ -13,7 +14,7 @@ mt_status infer_as_output(op_call *c) {
 INLINE mt_status begin(op_call *c, const op_descriptor *op, void *state, int64_t count,
                        const mt_tensor **inputs, const mt_tensor *out) {
     c->op = op, c->state = state, c->count = count, c->inputs = inputs, c->out = out;
-    c->is_view = false;
+    c->is_view = false, c->activation = MT_ACTIVATION_NONE;
     for (int64_t i = 0; i < minimum(count, MOST_INPUTS) && inputs; i++)
         if (!inputs[i] && op->names[i] && !(op->optional >> i & 1))
             return fail(MT_ERR_INVALID_ARGUMENT, "%s is NULL", op->names[i]);
@@ -74,6 +75,19 @@ INLINE mt_status compute(op_call *c, mt_tensor **result) {
     return c->result.size > 0 ? c->op->run(c, &(*result)->array) : MT_OK;
 }
 
+static mt_status activate_in_place(const op_call *c, const array *out) {
+    if (c->activation == MT_ACTIVATION_NONE) return MT_OK;
+    return array_apply(activation_operation(c->activation, false), out, out, NULL);
+}
+
+OUT_OF_LINE static mt_status activate(const op_call *c, mt_tensor **result) {
+    mt_tensor *before = *result;
+    if (!before->node) return activate_in_place(c, &before->array);
+    TRY(tensor_apply(activation_operation(c->activation, false), before, NULL, result));
+    mt_release(before);
+    return MT_OK;
+}
+
 INLINE mt_status make(op_call *c, mt_tensor **out) {
     WORKSPACE(w);
     c->temporaries = w;
@@ -82,6 +96,7 @@ INLINE mt_status make(op_call *c, mt_tensor **out) {
                        : is_decomposed(c) ? decompose(c, &result)
                                           : compute(c, &result);
     if (status == MT_OK && is_recorded(c) && c->op->backward) status = record(c, result);
+    if (status == MT_OK && c->activation != MT_ACTIVATION_NONE) status = activate(c, &result);
     if (status == MT_OK)
         *out = result;
     else
@@ -186,7 +201,9 @@ mt_status call_into(const op_descriptor *op, void *state, int64_t count, const m
     if (out->array.size == 0) return MT_OK;
     WORKSPACE(w);
     c.temporaries = w;
-    for (int64_t i = 0; i < count; i++)
-        if (collides(&c, i)) return run_despite_overlap(&c, &out->array);
-    return op->run(&c, &out->array);
+    bool overlaps = false;
+    for (int64_t i = 0; i < count && !overlaps; i++)
+        overlaps = collides(&c, i);
+    TRY((overlaps ? run_despite_overlap : op->run)(&c, &out->array));
+    return activate_in_place(&c, &out->array);
 }

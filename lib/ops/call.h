@@ -20,7 +20,8 @@ typedef struct {
     const mt_tensor *out;     /* the caller's output, or NULL for a new one */
     array result;             /* dense, in the order that a new one takes; or a view of input 0 */
     bool is_view;
-    workspace *temporaries; /* they last until the call has been recorded */
+    mt_activation activation; /* that the call path applies to what `run` made */
+    workspace *temporaries;   /* they last until the call has been recorded */
 } op_call;
 
 struct op_descriptor {
@@ -112,6 +113,14 @@ static inline channel_values values_of(const array *a) {
 static inline mt_status check_activation(mt_activation activation) {
     return options_check_choice("options->activation", activation, LAST_ACTIVATION,
                                 "MT_ACTIVATION_");
+}
+
+/* Takes an activation that kernels do not apply out of an operation's options, for the call path.
+ */
+static inline void defer_activation(op_call *c, mt_activation *activation) {
+    if (activation_is_floor(*activation)) return;
+    c->activation = *activation;
+    *activation = MT_ACTIVATION_NONE;
 }
 
 /* Writes `t`, and its record, over a caller's tensor to whose shape it broadcasts. They may differ

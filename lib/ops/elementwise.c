@@ -41,6 +41,12 @@ static mt_status check_takes(operation op, const char *name, const array *a) {
         if (a->dtype != MT_BOOL) break;
         return fail(MT_ERR_DTYPE, "%s is bool, but must be a number; convert it with mt_cast",
                     name);
+    case TAKES_INTEGERS:
+    case TAKES_BITS:
+        if (a->dtype == MT_BOOL ? traits_of(op).takes == TAKES_BITS : !dtype_is_float(a->dtype))
+            break;
+        return fail(MT_ERR_DTYPE, "%s is %s, but must be an integer; convert it with mt_cast", name,
+                    mt_dtype_name(a->dtype));
     case TAKES_ALL: break;
     }
     return MT_OK;
@@ -65,11 +71,20 @@ static mt_status infer_elementwise(op_call *c) {
 }
 
 static mt_status check_exponents(const mt_tensor *b) {
+    if (dtype_accumulator(b->array.dtype) == MT_UINT64) return MT_OK;
     range_check check = {0, INT64_MAX, .kind = CHECKS_EXPONENTS};
     strncpy(check.dtype, mt_dtype_name(b->array.dtype), sizeof check.dtype - 1);
     double value;
     if (!tensor_is_scalar(b, &value)) return array_check_range(&b->array, &check);
     return value < 0 ? refuse_value(&check, (int64_t)value, MT_CPU) : MT_OK;
+}
+
+static mt_status check_divisors(const mt_tensor *b) {
+    const range_check check = {0, 0, .kind = CHECKS_DIVISORS};
+    double value;
+    if (tensor_is_scalar(b, &value)) return value == 0 ? refuse_value(&check, 0, MT_CPU) : MT_OK;
+    WORKSPACE(w);
+    return array_check_range(&MAKE(w, mt_equal, b, MAKE(w, tensor_scalar, b, 0))->array, &check);
 }
 
 /* A GPU gets scalars by their values. */
@@ -90,6 +105,8 @@ OUT_OF_LINE static mt_status run_on_gpu(op_call *c, const array *out, const arra
 static mt_status run_elementwise(op_call *c, const array *out) {
     const formula *f = c->state;
     if (f->op == OP_POW && !dtype_is_float(out->dtype)) TRY(check_exponents(c->inputs[B]));
+    if ((f->op == OP_FLOOR_DIVIDE || f->op == OP_REMAINDER) && !dtype_is_float(out->dtype))
+        TRY(check_divisors(c->inputs[B]));
     const array *inputs[CONDITION + 1] = {NULL};
     for (int64_t i = 0; i < c->count; i++)
         inputs[i] = input(c, i);
@@ -106,6 +123,7 @@ ELEMENTWISE_OP(binary_op, true, "a", "b");
 ELEMENTWISE_OP(where_op, true, "a", "b", "condition");
 
 mt_status tensor_apply(operation op, const mt_tensor *a, const mt_tensor *b, mt_tensor **out) {
+    if (!b) return call_new(&unary_op, &(formula){.op = op}, INPUTS(a), out);
     return call_new(&binary_op, &(formula){.op = op}, INPUTS(a, b), out);
 }
 
@@ -116,7 +134,21 @@ mt_status tensor_apply(operation op, const mt_tensor *a, const mt_tensor *b, mt_
               &(formula){.op = OP_##NAME}, INPUTS(a, b))
 EACH_UNARY(UNARY)
 EACH_BINARY(BINARY)
+EACH_BITWISE(BINARY)
 EACH_COMPARISON(BINARY)
 
 PUBLIC_OP(mt_where, (const mt_tensor *condition, const mt_tensor *a, const mt_tensor *b), &where_op,
           &(formula){.op = OP_WHERE}, INPUTS(a, b, condition))
+
+#define WITH_SCALAR(name)                                                                          \
+    mt_status mt_##name##_scalar(const mt_tensor *a, double b, mt_tensor **out) {                  \
+        ENTER_MAKING(out, 1);                                                                      \
+        REQUIRE(a);                                                                                \
+        WORKSPACE(w);                                                                              \
+        return mt_##name(a, MAKE(w, mt_scalar, a, b), out);                                        \
+    }
+WITH_SCALAR(add)
+WITH_SCALAR(subtract)
+WITH_SCALAR(multiply)
+WITH_SCALAR(divide)
+WITH_SCALAR(pow)

@@ -89,6 +89,68 @@ static mt_status minimum_gradient(terms t, int which, mt_tensor **out) {
     return extreme_gradient(t, which == A ? OP_GREATER : OP_LESS, out);
 }
 
+static mt_status prelu_gradient(terms t, int which, mt_tensor **out) {
+    WORKSPACE(w);
+    if (t.is_summed) TRY(convert(&t, dtype_accumulator(t.g->array.dtype), w));
+    const mt_tensor *passes = MAKE(w, mt_greater, t.a, MAKE(w, tensor_scalar, t.a, 0)),
+                    *product = MAKE(w, mt_multiply, t.g, which == A ? t.b : t.a);
+    return which == A ? mt_where(passes, t.g, product, out) : zeroed(passes, product, out);
+}
+
+/* `side` over the hypotenuse, `times` times, and then times the gradient. At the origin it is 0. */
+static mt_status over_hypotenuse(terms t, const mt_tensor *side, int times, mt_tensor **out) {
+    WORKSPACE(w);
+    const mt_tensor *length = MAKE(w, mt_hypot, t.a, t.b);
+    while (times-- > 0)
+        side = MAKE(w, mt_divide, side, length);
+    return zeroed(MAKE(w, mt_equal, length, MAKE(w, tensor_scalar, length, 0)),
+                  MAKE(w, mt_multiply, t.g, side), out);
+}
+
+static mt_status hypot_gradient(terms t, int which, mt_tensor **out) {
+    WORKSPACE(w);
+    TRY(convert(&t, dtype_accumulator(t.g->array.dtype), w));
+    return over_hypotenuse(t, which == A ? t.a : t.b, 1, out);
+}
+
+static mt_status atan2_gradient(terms t, int which, mt_tensor **out) {
+    WORKSPACE(w);
+    TRY(convert(&t, dtype_accumulator(t.g->array.dtype), w));
+    return over_hypotenuse(t, which == A ? t.b : MAKE(w, mt_negative, t.a), 2, out);
+}
+
+/* Equal infinities tie, though their difference is NaN. */
+static mt_status logaddexp_gradient(terms t, int which, mt_tensor **out) {
+    WORKSPACE(w);
+    TRY(convert(&t, dtype_accumulator(t.g->array.dtype), w));
+    const mt_tensor *lead = MAKE(w, mt_subtract, which == A ? t.a : t.b, which == A ? t.b : t.a);
+    return mt_multiply(t.g, MAKE(w, mt_sigmoid, MAKE(w, zeroed, MAKE(w, mt_equal, t.a, t.b), lead)),
+                       out);
+}
+
+static mt_status floor_divide_gradient(terms t, UNUSED int which, mt_tensor **out) {
+    const array *g = &t.g->array;
+    return mt_zeros(g->device, g->dtype, g->ndim, g->shape, out);
+}
+
+static mt_status copysign_gradient(terms t, int which, mt_tensor **out) {
+    if (which == B) return floor_divide_gradient(t, which, out);
+    WORKSPACE(w);
+    const mt_tensor *sign = MAKE(w, mt_copysign, MAKE(w, tensor_scalar, t.g, 1), t.b);
+    return mt_multiply(MAKE(w, mt_multiply, t.g, sign), MAKE(w, mt_sign, t.a), out);
+}
+
+static mt_status nextafter_gradient(terms t, int which, mt_tensor **out) {
+    return (which == A ? add_gradient : floor_divide_gradient)(t, which, out);
+}
+
+static mt_status remainder_gradient(terms t, int which, mt_tensor **out) {
+    if (which == A) return tensor_share(t.g, out);
+    WORKSPACE(w);
+    TRY(convert(&t, dtype_accumulator(t.g->array.dtype), w));
+    return mt_multiply(MAKE(w, mt_negative, t.g), MAKE(w, mt_floor_divide, t.a, t.b), out);
+}
+
 static mt_status weight_gradient(terms t, int which, mt_tensor **out) {
     return tensor_apply(OP_WEIGHT, t.g, which == A ? t.b : t.a, out);
 }

@@ -14,14 +14,20 @@ typedef struct {
 
 static mt_status make_integer(filling *f) {
     const char *name = mt_dtype_name(f->dtype);
-    if (!(f->real >= -0x1p63 && f->real < 0x1p63))
+    const bool is_uint64 = f->dtype == MT_UINT64;
+    if (!(f->real >= -0x1p63 && f->real < (is_uint64 ? 0x1p64 : 0x1p63)))
         return fail(MT_ERR_INVALID_ARGUMENT, "%g is out of range for %s", f->real, name);
+    if (f->real >= 0x1p63) {
+        f->element = (uint64_t)f->real;
+        return MT_OK;
+    }
     if (f->real != (double)(int64_t)f->real)
         return fail(MT_ERR_INVALID_ARGUMENT, "%.17g is not a whole number, and the tensor is %s",
                     f->real, name);
     if (f->integer == 0) f->integer = (int64_t)f->real;
     store_integer(f->dtype, &f->element, 0, f->integer);
-    if (load_integer(f->dtype, &f->element, 0) == f->integer) return MT_OK;
+    if (load_integer(f->dtype, &f->element, 0) == f->integer && !(is_uint64 && f->integer < 0))
+        return MT_OK;
     return fail(MT_ERR_INVALID_ARGUMENT, "%" PRId64 " is out of range for %s", f->integer, name);
 }
 

@@ -17,7 +17,7 @@ static inline mt_status tensor_widened(const mt_tensor *t, mt_tensor **out) {
 /* A view with a new axis of size 1. A negative `axis` counts from the end of the result. */
 mt_status tensor_expanded(const mt_tensor *t, int32_t axis, mt_tensor **out);
 
-/* Any elementwise operation of two inputs. */
+/* Any elementwise operation of one input or two. `b` may be NULL. */
 mt_status tensor_apply(operation op, const mt_tensor *a, const mt_tensor *b, mt_tensor **out);
 
 /* Along `axis`, picks the positions that `indices` gives. They are int64, in range on the CPU, and

@@ -21,6 +21,9 @@ static mt_status infer_linear(op_call *c) {
     CHECK_CHOICE(&o, precision, MT_PRECISION_FAST, "MT_PRECISION_");
     p->options = (mt_matmul_options){sizeof p->options, .alpha = 1, .precision = o.precision};
     p->activation = o.activation;
+    /* The backward pass needs what went into the activation. */
+    if (!compute_of(input(c, A)->device)->activates_products || tape_wants_any(c->count, c->inputs))
+        defer_activation(c, &p->activation);
     p->is_b_transposed = !p->prepared;
 
     const array *x = input(c, A), *bias = input(c, BIAS), reversed = array_reversed(input(c, B)),

@@ -128,7 +128,7 @@ static mt_status check_target(const array *logits, const array *target, int32_t 
         return check_like_logits(logits, target,
                                  "; labels must be integers, so convert them with mt_cast");
     if (target->dtype == MT_BOOL)
-        return fail(MT_ERR_DTYPE, "target is bool, but labels must be int64, int32 or uint8");
+        return fail(MT_ERR_DTYPE, "target is bool, but labels must be integers");
     if (array_has_shape(target, logits->ndim - 1, shape)) return MT_OK;
     return fail(MT_ERR_SHAPE,
                 "target is %s, but must be %s: logits is %s, with classes along axis %d",

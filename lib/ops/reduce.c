@@ -39,9 +39,11 @@ static mt_status infer_reduction(op_call *c) {
                         shape_of(t).text, r->kind == REDUCE_MIN ? "minimum" : "maximum");
         if (r->keepdims || !is_folded) shape[ndim++] = is_folded ? 1 : t->shape[axis];
     }
-    const bool counts =
-        r->kind == REDUCE_ARGMAX || (r->kind == REDUCE_SUM && !dtype_is_float(t->dtype));
-    return array_init(&c->result, t->device, counts ? MT_INT64 : t->dtype, ndim, shape);
+    const bool widens = r->kind == REDUCE_SUM && !dtype_is_float(t->dtype);
+    const mt_dtype dtype = r->kind == REDUCE_ARGMAX ? MT_INT64
+                           : widens                 ? dtype_accumulator(t->dtype)
+                                                    : t->dtype;
+    return array_init(&c->result, t->device, dtype, ndim, shape);
 }
 
 static mt_status run_reduction(op_call *c, const array *out) {

@@ -76,7 +76,7 @@ static mt_status infer_take(op_call *c) {
     TRY(array_axis(t, *axis, axis));
     TRY(check_same_device("t", t, "indices", list));
     if (dtype_traits_of(list->dtype).kind != KIND_INTEGER)
-        return fail(MT_ERR_DTYPE, "indices is %s, but must be int64, int32 or uint8",
+        return fail(MT_ERR_DTYPE, "indices is %s, but must be integers",
                     mt_dtype_name(list->dtype));
     if (t->ndim - 1 + list->ndim > MT_MAX_DIMS)
         return fail(MT_ERR_SHAPE, "the result has over %d dimensions: t is %s, indices is %s",

@@ -82,6 +82,7 @@ typedef struct {
     EACH_OPTIONAL_JOB(SIMPLE_FIELD, PLANNED_FIELD, )
     bool takes_halves;         /* in scatters, norm_training, and softmax, with any strides */
     bool measures_norms_alone; /* statistics need no rough mean, and fill the job's table */
+    bool activates_products;   /* with any activation */
     bool joins_updates;        /* an update job may have several parameters */
     bool (*softmax_takes)(int64_t lines, int64_t length, int64_t stride);
     /* Whether matmul can take a matrix in place. NULL if it takes any strides, in batches too. */

@@ -1,4 +1,4 @@
-/* The messages for an index, a label or an exponent that is out of range. */
+/* The messages for an index, a label or another value that is out of range. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -6,8 +6,10 @@
 #include "lib/runtime/compute.h"
 
 mt_status refuse_value(const range_check *check, int64_t value, mt_device device) {
-    static const char *const operations[] = {
-        [CHECKS_INDICES] = "take", [CHECKS_LABELS] = "cross_entropy", [CHECKS_EXPONENTS] = "pow"};
+    static const char *const operations[] = {[CHECKS_INDICES] = "take",
+                                             [CHECKS_LABELS] = "cross_entropy",
+                                             [CHECKS_EXPONENTS] = "pow",
+                                             [CHECKS_DIVISORS] = "floor_divide or remainder"};
     phrase when = {""};
     if (device != MT_CPU)
         snprintf(when.text, sizeof when.text, "in an earlier %s on %s, ", operations[check->kind],
@@ -21,6 +23,8 @@ mt_status refuse_value(const range_check *check, int64_t value, mt_device device
                     "%slabel %" PRId64 " is out of range: there are %" PRId64
                     " classes, which count from 0, and ignore_index is %" PRId64,
                     when.text, value, check->greatest + 1, check->ignored);
+    case CHECKS_DIVISORS:
+        return fail(MT_ERR_INVALID_ARGUMENT, "%san integer is divided by 0", when.text);
     case CHECKS_EXPONENTS: break;
     }
     return fail(MT_ERR_INVALID_ARGUMENT,

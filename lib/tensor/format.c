@@ -56,6 +56,8 @@ static phrase text_of_element(const printer *p, int64_t index) {
         if (comma) *comma = '.';
     } else if (dtype == MT_BOOL) {
         snprintf(result.text, sizeof result.text, "%s", p->shown.data[index] ? "true" : "false");
+    } else if (dtype == MT_UINT64) {
+        snprintf(result.text, sizeof result.text, "%" PRIu64, ((uint64_t *)p->shown.data)[index]);
     } else {
         snprintf(result.text, sizeof result.text, "%" PRId64,
                  load_integer(dtype, p->shown.data, index));

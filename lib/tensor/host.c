@@ -50,6 +50,9 @@ static mt_status read_item(const mt_tensor *t, mt_dtype as, void *value) {
     TRY(tensor_prepare_read(t));
     uint64_t element = 0;
     TRY(array_to_host(a, &element));
+    if (as == MT_INT64 && a->dtype == MT_UINT64 && element > INT64_MAX)
+        return fail(MT_ERR_DTYPE, "%" PRIu64 " is out of range for int64; read it with mt_to_host",
+                    element);
     cast_element(as, value, 0, a->dtype, &element, 0);
     return MT_OK;
 }

@@ -40,6 +40,11 @@ INT32 = 0x1004
 INT64 = 0x1005
 UINT8 = 0x1006
 BOOL = 0x1007
+INT8 = 0x1008
+INT16 = 0x1009
+UINT16 = 0x100A
+UINT32 = 0x100B
+UINT64 = 0x100C
 MAX_DIMS = 8
 WRAP_READ_ONLY = 1
 COPY_IF_NEEDED = 0
@@ -62,6 +67,17 @@ PADDING_VALID = 1
 PADDING_SAME = 2
 ACTIVATION_NONE = 0
 ACTIVATION_RELU = 1
+ACTIVATION_GELU = 2
+ACTIVATION_GELU_TANH = 3
+ACTIVATION_SILU = 4
+ACTIVATION_SIGMOID = 5
+ACTIVATION_TANH = 6
+ACTIVATION_RELU6 = 7
+ACTIVATION_HARDSIGMOID = 8
+ACTIVATION_HARDSWISH = 9
+ACTIVATION_ELU = 10
+ACTIVATION_SOFTPLUS = 11
+ACTIVATION_MISH = 12
 CONV_AXES = 3
 REDUCTION_MEAN = 0
 REDUCTION_SUM = 1
@@ -454,6 +470,32 @@ FUNCTIONS: dict[str, tuple[type | None, ...]] = {
     "mt_relu_into": (c_int32, c_void_p, c_void_p),
     "mt_pow": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
     "mt_pow_into": (c_int32, c_void_p, c_void_p, c_void_p),
+    "mt_floor": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_floor_into": (c_int32, c_void_p, c_void_p),
+    "mt_ceil": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_ceil_into": (c_int32, c_void_p, c_void_p),
+    "mt_trunc": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_trunc_into": (c_int32, c_void_p, c_void_p),
+    "mt_round": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_round_into": (c_int32, c_void_p, c_void_p),
+    "mt_sign": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_sign_into": (c_int32, c_void_p, c_void_p),
+    "mt_floor_divide": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
+    "mt_floor_divide_into": (c_int32, c_void_p, c_void_p, c_void_p),
+    "mt_remainder": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
+    "mt_remainder_into": (c_int32, c_void_p, c_void_p, c_void_p),
+    "mt_bitwise_invert": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_bitwise_invert_into": (c_int32, c_void_p, c_void_p),
+    "mt_bitwise_and": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
+    "mt_bitwise_and_into": (c_int32, c_void_p, c_void_p, c_void_p),
+    "mt_bitwise_or": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
+    "mt_bitwise_or_into": (c_int32, c_void_p, c_void_p, c_void_p),
+    "mt_bitwise_xor": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
+    "mt_bitwise_xor_into": (c_int32, c_void_p, c_void_p, c_void_p),
+    "mt_bitwise_left_shift": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
+    "mt_bitwise_left_shift_into": (c_int32, c_void_p, c_void_p, c_void_p),
+    "mt_bitwise_right_shift": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
+    "mt_bitwise_right_shift_into": (c_int32, c_void_p, c_void_p, c_void_p),
     "mt_divide": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
     "mt_divide_into": (c_int32, c_void_p, c_void_p, c_void_p),
     "mt_sqrt": (c_int32, c_void_p, POINTER(c_void_p)),
@@ -470,6 +512,69 @@ FUNCTIONS: dict[str, tuple[type | None, ...]] = {
     "mt_silu_into": (c_int32, c_void_p, c_void_p),
     "mt_erf": (c_int32, c_void_p, POINTER(c_void_p)),
     "mt_erf_into": (c_int32, c_void_p, c_void_p),
+    "mt_gelu": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_gelu_into": (c_int32, c_void_p, c_void_p),
+    "mt_gelu_tanh": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_gelu_tanh_into": (c_int32, c_void_p, c_void_p),
+    "mt_relu6": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_relu6_into": (c_int32, c_void_p, c_void_p),
+    "mt_hardsigmoid": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_hardsigmoid_into": (c_int32, c_void_p, c_void_p),
+    "mt_hardswish": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_hardswish_into": (c_int32, c_void_p, c_void_p),
+    "mt_elu": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_elu_into": (c_int32, c_void_p, c_void_p),
+    "mt_softplus": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_softplus_into": (c_int32, c_void_p, c_void_p),
+    "mt_mish": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_mish_into": (c_int32, c_void_p, c_void_p),
+    "mt_prelu": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
+    "mt_prelu_into": (c_int32, c_void_p, c_void_p, c_void_p),
+    "mt_sin": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_sin_into": (c_int32, c_void_p, c_void_p),
+    "mt_cos": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_cos_into": (c_int32, c_void_p, c_void_p),
+    "mt_tan": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_tan_into": (c_int32, c_void_p, c_void_p),
+    "mt_asin": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_asin_into": (c_int32, c_void_p, c_void_p),
+    "mt_acos": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_acos_into": (c_int32, c_void_p, c_void_p),
+    "mt_atan": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_atan_into": (c_int32, c_void_p, c_void_p),
+    "mt_sinh": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_sinh_into": (c_int32, c_void_p, c_void_p),
+    "mt_cosh": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_cosh_into": (c_int32, c_void_p, c_void_p),
+    "mt_asinh": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_asinh_into": (c_int32, c_void_p, c_void_p),
+    "mt_acosh": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_acosh_into": (c_int32, c_void_p, c_void_p),
+    "mt_atanh": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_atanh_into": (c_int32, c_void_p, c_void_p),
+    "mt_expm1": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_expm1_into": (c_int32, c_void_p, c_void_p),
+    "mt_log1p": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_log1p_into": (c_int32, c_void_p, c_void_p),
+    "mt_log2": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_log2_into": (c_int32, c_void_p, c_void_p),
+    "mt_log10": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_log10_into": (c_int32, c_void_p, c_void_p),
+    "mt_atan2": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
+    "mt_atan2_into": (c_int32, c_void_p, c_void_p, c_void_p),
+    "mt_hypot": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
+    "mt_hypot_into": (c_int32, c_void_p, c_void_p, c_void_p),
+    "mt_logaddexp": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
+    "mt_logaddexp_into": (c_int32, c_void_p, c_void_p, c_void_p),
+    "mt_copysign": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
+    "mt_copysign_into": (c_int32, c_void_p, c_void_p, c_void_p),
+    "mt_nextafter": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
+    "mt_nextafter_into": (c_int32, c_void_p, c_void_p, c_void_p),
+    "mt_add_scalar": (c_int32, c_void_p, c_double, POINTER(c_void_p)),
+    "mt_subtract_scalar": (c_int32, c_void_p, c_double, POINTER(c_void_p)),
+    "mt_multiply_scalar": (c_int32, c_void_p, c_double, POINTER(c_void_p)),
+    "mt_divide_scalar": (c_int32, c_void_p, c_double, POINTER(c_void_p)),
+    "mt_pow_scalar": (c_int32, c_void_p, c_double, POINTER(c_void_p)),
     "mt_equal": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
     "mt_equal_into": (c_int32, c_void_p, c_void_p, c_void_p),
     "mt_not_equal": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),

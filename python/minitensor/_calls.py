@@ -106,20 +106,16 @@ def optional(value: object, name: str) -> Tensor | None:
     return None if value is None else tensor(value, name)
 
 
-def fill_value(value: float, dtype: int) -> tuple[bool, float]:
-    """Whether C takes the value as an int64, or else as a double; and the value to pass."""
-    if not isinstance(value, int):
-        return False, value
-    if _arguments.INT64_MIN <= value <= _arguments.INT64_MAX:
-        return True, value
-    if not (kind := _dtypes.BY_NUMBER[dtype]).is_floating_point:
-        raise ArgumentError(f"an integer of {value.bit_length()} bits is out of range for {kind}")
-    return False, _arguments.real("the value", value)
-
-
 def filled(device: int, dtype: int, ndim: int, shape: object, value: float) -> Tensor:
-    is_exact, value = fill_value(value, dtype)
-    return make(c.mt_full_int if is_exact else c.mt_full, device, dtype, ndim, shape, value)
+    if isinstance(value, int) and _arguments.INT64_MIN <= value <= _arguments.INT64_MAX:
+        return make(c.mt_full_int, device, dtype, ndim, shape, value)
+    if isinstance(value, int) and not (kind := _dtypes.BY_NUMBER[dtype]).is_floating_point:
+        if value not in kind._values:
+            raise ArgumentError(
+                f"an integer of {value.bit_length()} bits is out of range for {kind}"
+            )
+        return filled(device, _dtypes.int64._number, ndim, shape, value - 2**64).astype(kind)
+    return make(c.mt_full, device, dtype, ndim, shape, _arguments.real("the value", value))
 
 
 def beside(t: Tensor, other: object, dtype: DType | None = None) -> Tensor:
@@ -133,7 +129,7 @@ def beside(t: Tensor, other: object, dtype: DType | None = None) -> Tensor:
 
 def widened(t: Tensor) -> DType:
     """The dtype that it is computed in."""
-    return _dtypes.float32 if t.dtype.itemsize == 2 else t.dtype
+    return _dtypes.float32 if t.dtype._is_half else t.dtype
 
 
 def positions(t: Tensor, given: object, name: str) -> Tensor:

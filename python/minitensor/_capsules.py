@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from ctypes import c_char_p, c_int, c_void_p, py_object
 
-from . import _abi
+from . import _abi, _dtypes
 from ._library import c, check
 
 TYPE_CHECKING = False
@@ -58,3 +58,8 @@ class Handle(c_void_p):
     __slots__ = ("dtype", "owner")
     dtype: DType | None  # until it is first asked for
     owner: object
+
+    def learn_dtype(self) -> DType:
+        """Operators compare dtypes at every call, so a handle remembers its own."""
+        self.dtype = dtype = _dtypes.BY_NUMBER[c.mt_tensor_dtype(self)]
+        return dtype

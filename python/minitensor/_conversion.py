@@ -54,7 +54,9 @@ def asarray(
             f"{source.dtype} on {source.device} cannot become {wanted} on {device} without a copy, "
             "and copy is False"
         )
-    return source.astype(wanted, copy=False).to(device)
+    if source is obj or source.dtype._kind != 1:
+        return source.astype(wanted, copy=False).to(device)
+    return _numbers.exactly(source, wanted).to(device)
 
 
 def from_array(obj: Any, wanted: DType | None, copy: bool | None) -> Tensor:
@@ -76,7 +78,7 @@ def from_array(obj: Any, wanted: DType | None, copy: bool | None) -> Tensor:
         raise ExchangeError(
             f"this {type(obj).__name__} cannot be shared, and copy is False: {reason}"
         )
-    return _from_buffer(view, wanted)
+    return _from_buffer(view)
 
 
 def _from_object(obj: Any, wanted: DType | None, copy: bool | None, refusal: str) -> Tensor:
@@ -96,7 +98,7 @@ def _from_object(obj: Any, wanted: DType | None, copy: bool | None, refusal: str
     raise _arguments.wrong_type("obj", obj, "an array, a buffer, a list or a number")
 
 
-def _from_buffer(view: memoryview, wanted: DType | None) -> Tensor:
+def _from_buffer(view: memoryview) -> Tensor:
     from array import array
 
     code, size = view.format.lstrip("@=<>!"), view.itemsize
@@ -105,24 +107,9 @@ def _from_buffer(view: memoryview, wanted: DType | None) -> Tensor:
     if kind is None:
         raise DTypeError(f"elements of buffer format {view.format!r} are not numbers of any dtype")
     name = kind if kind == "bool" else f"{kind}{8 * size}"
-    is_ours = name not in ("int8", "int16", "uint16", "uint32", "uint64")
-    if wanted is None and not is_ours:
-        raise DTypeError(f"there is no dtype {name}; to convert it, pass one such as dtype=int64")
-    if is_ours or wanted is None:
-        carrier = name
-    elif wanted.name in ("float32", "float64") or (wanted.name == "int64" and name != "uint64"):
-        carrier = wanted.name
-    else:  # one that holds them all
-        carrier = "int64" if size > 2 else "float32" if wanted.is_floating_point else "int32"
-
     if (numpy := sys.modules.get("numpy")) and view.nbytes:
-        source = numpy.asarray(view)
-        if name != "uint64" or carrier != "int64" or source.max() < 2**63:
-            made = _dlpack.from_dlpack(source.astype(carrier, order="C"))
-            return made if is_ours or wanted is None else _numbers.exactly(made, wanted)
+        return _dlpack.from_dlpack(numpy.asarray(view).astype(name, order="C"))
     words = array(_numbers.word_code(size, signed=kind == "int"), view.tobytes())
     if view.format[0] in _FOREIGN_ORDER:
         words.byteswap()
-    if is_ours or wanted is None:
-        return _host.from_memory(words, _dtypes.resolve(name), view.shape or ())
-    return _numbers.pack(words, view.shape or (), wanted)
+    return _host.from_memory(words, _dtypes.resolve(name), view.shape or ())

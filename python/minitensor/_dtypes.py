@@ -16,13 +16,17 @@ class DType:
     """A type of element, such as `float32`. There is one object for each."""
 
     __module__ = "minitensor"  # where pickles look the name up
-    __slots__ = ("_number", "is_floating_point", "itemsize", "name")
+    __slots__ = ("_is_half", "_kind", "_number", "_values", "is_floating_point", "itemsize", "name")
 
     def __init__(self, number: int, name: str) -> None:
         self._number = number
         self.name = name
         self.itemsize: int = c.mt_dtype_size(number)
         self.is_floating_point = "float" in name
+        self._is_half = self.is_floating_point and self.itemsize == 2
+        self._kind = 2 if self.is_floating_point else int(name != "bool")
+        span = 2 if name == "bool" else 256**self.itemsize
+        self._values = range(-span // 2, span // 2) if name[0] == "i" else range(span)  # if whole
 
     def __str__(self) -> str:
         return self.name
@@ -46,13 +50,24 @@ float32 = DType(_abi.FLOAT32, "float32")
 float64 = DType(_abi.FLOAT64, "float64")
 float16 = DType(_abi.FLOAT16, "float16")
 bfloat16 = DType(_abi.BFLOAT16, "bfloat16")
+int8 = DType(_abi.INT8, "int8")
+int16 = DType(_abi.INT16, "int16")
 int32 = DType(_abi.INT32, "int32")
 int64 = DType(_abi.INT64, "int64")
 uint8 = DType(_abi.UINT8, "uint8")
+uint16 = DType(_abi.UINT16, "uint16")
+uint32 = DType(_abi.UINT32, "uint32")
+uint64 = DType(_abi.UINT64, "uint64")
 bool_ = DType(_abi.BOOL, "bool")
 
 BY_NUMBER = {each._number: each for each in [*globals().values()] if isinstance(each, DType)}
-_OTHER_NAMES = {"float": "float64", "int": "int64", "longlong": "int64", "bool_": "bool"}
+_OTHER_NAMES = {
+    "float": "float64",
+    "int": "int64",
+    "longlong": "int64",
+    "ulonglong": "uint64",
+    "bool_": "bool",
+}
 
 
 def _name_of(dtype: object) -> str:

@@ -18,6 +18,13 @@ if TYPE_CHECKING:
     from ._types import Shape
 
 
+_CODES = {"float32": "f", "float64": "d", "bool": "B"} | {
+    f"{sign}int{bits}": code.upper() if sign else code
+    for sign in ("", "u")
+    for bits, code in ((8, "b"), (16, "h"), (32, "i"), (64, "q"))
+}
+
+
 def _address(data: Any) -> Any:
     return data if isinstance(data, bytes) else byref(c_char.from_buffer(data)) if data else None
 
@@ -38,15 +45,17 @@ def item(t: Tensor) -> bool | int | float:
     if t.size != 1:
         raise ShapeError(f"only a tensor of one element is a number, and this has shape {t.shape}")
     dtype = t.dtype
+    if dtype is _dtypes.uint64:
+        return int.from_bytes(to_bytes(t), "little")
     value = c_double() if dtype.is_floating_point else c_int64()
     check((c.mt_item if dtype.is_floating_point else c.mt_item_int)(t, value))
     return bool(value.value) if dtype is _dtypes.bool_ else value.value
 
 
 def to_list(t: Tensor) -> Any:
-    if t.dtype.itemsize == 2:
+    if t.dtype._is_half:
         t = t.astype(_dtypes.float32)
-    code: Any = {"float32": "f", "float64": "d", "int32": "i", "int64": "q"}.get(t.dtype.name, "B")
+    code: Any = _CODES[t.dtype.name]
     items: list[Any] = memoryview(to_bytes(t)).cast(code).tolist()
     if t.dtype is _dtypes.bool_:
         items = [*map(bool, items)]

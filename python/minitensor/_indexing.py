@@ -91,9 +91,9 @@ def read(t: Tensor, key: Any) -> Tensor:
 
 def assign(t: Tensor, value: object) -> None:
     """t[...] = value"""
-    if (scalar := _calls.number(value)) is not None:
-        is_exact, scalar = _calls.fill_value(scalar, c.mt_tensor_dtype(t))
-        check((c.mt_fill_int if is_exact else c.mt_fill)(t, scalar))
+    scalar = _calls.number(value)
+    if isinstance(scalar, float) or (scalar is not None and INT64_MIN <= scalar <= INT64_MAX):
+        check((c.mt_fill if isinstance(scalar, float) else c.mt_fill_int)(t, scalar))
         return
     source = _calls.beside(t, value)
     while source.ndim > t.ndim and source.shape[0] == 1:

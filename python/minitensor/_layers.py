@@ -21,7 +21,7 @@ def linear(
     precision: Precision = "default",
     out: Tensor | None = None,
 ) -> Tensor:
-    """x @ weight.T + bias, and then the activation (None or "relu"). `weight` is [out, in]."""
+    """x @ weight.T + bias, and then the activation. `weight` is [out, in]."""
     is_plain = activation is None and precision == "default"
     options = None if is_plain else _options.for_linear(activation, precision)
     given, shift = _calls.tensor(x), _calls.optional(bias, "bias")

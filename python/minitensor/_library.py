@@ -65,7 +65,7 @@ def failure(status: int) -> Error:
     function, _, message = c.mt_last_error().decode(errors="replace").partition(": ")
     message = in_python_words(message)
     name = function.removeprefix("mt_").removeprefix("group_")
-    for suffix in "_into", "_int", "_at", "_legacy", "_training":
+    for suffix in "_into", "_int", "_at", "_legacy", "_training", "_scalar":
         name = name.removesuffix(suffix)
     if name != "full":  # which also makes zeros and scalar operands
         message = f"{name}: {message}"

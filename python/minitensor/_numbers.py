@@ -61,10 +61,6 @@ def ragged(depth: int, lengths: set[int | None]) -> ShapeError:
     return ShapeError(f"the sequence is ragged: depth {depth} has {' and '.join(found)}")
 
 
-def _kind(dtype: DType) -> int:
-    return 2 if dtype.is_floating_point else int(dtype is not _dtypes.bool_)
-
-
 def _contents(items: list[Any]) -> tuple[set[type], set[str]]:
     """The types of the numbers among or inside the items, and the dtypes of arrays inside."""
     types, dtypes = {*map(type, items)}, set[str]()
@@ -85,7 +81,7 @@ def _dtype_for(items: list[Any], dtypes: set[str]) -> DType:
         raise DTypeError(f"the sequence mixes {' and '.join(sorted(dtypes))}; choose with dtype=")
     plain = _dtypes.default_for(types)
     # The arrays' dtype counts, unless Python's numbers beside them are of a wider kind.
-    if dtypes and (_kind(own := _dtypes.resolve(dtypes.pop())) >= _kind(plain) or not types):
+    if dtypes and ((own := _dtypes.resolve(dtypes.pop()))._kind >= plain._kind or not types):
         return own
     return plain
 
@@ -102,11 +98,12 @@ def from_nested(obj: object, wanted: DType | None, device: str | None = None) ->
 def exactly(t: Tensor, dtype: DType) -> Tensor:
     """Converts as `pack` would, so an integer dtype refuses what it cannot hold."""
     converted = t.astype(dtype, copy=False)
-    if _kind(dtype) == 1 and t.dtype not in (dtype, _dtypes.bool_, _dtypes.uint8):
-        differs = converted.astype(t.dtype) != t
-        if t.dtype.is_floating_point:  # a saturated value can round back to what it was
-            differs |= t >= 2.0 ** (8 * dtype.itemsize - (dtype is not _dtypes.uint8))
-        if differs.any():
+    if dtype._kind == 1 and t.dtype not in (dtype, _dtypes.bool_) and t.size:
+        own = t.dtype._values
+        if t.dtype.is_floating_point or own[0] not in dtype._values or own[-1] not in dtype._values:
+            for extreme in t.min(), t.max():
+                _whole(extreme.item(), dtype)
+        if t.dtype.is_floating_point and (differs := converted.astype(t.dtype) != t).any():
             _whole(t.reshape(-1)[int(differs.reshape(-1).argmax())].item(), dtype)
     return converted
 
@@ -118,7 +115,7 @@ def pack(items: Sequence[Any], shape: list[int] | tuple[int, ...], dtype: DType)
     if dtype is _dtypes.bool_:
         return _host.from_memory(array("B", map(bool, items)), dtype, shape)
     if not dtype.is_floating_point:
-        code = word_code(dtype.itemsize, signed=dtype is not _dtypes.uint8)
+        code = word_code(dtype.itemsize, signed=dtype._values.start < 0)
         try:
             return _host.from_memory(array(code, items), dtype, shape)
         except (TypeError, OverflowError):
@@ -136,6 +133,6 @@ def pack(items: Sequence[Any], shape: list[int] | tuple[int, ...], dtype: DType)
 def _whole(value: float, dtype: DType) -> int:
     if isinstance(value, float) and not value.is_integer():
         raise ArgumentError(f"{value} is not a whole number, and the dtype is {dtype}")
-    span = 2 ** (8 * dtype.itemsize)
-    low = 0 if dtype is _dtypes.uint8 else -span // 2
-    return _arguments.integer(f"an element of {dtype}", int(value), low, low + span - 1)
+    return _arguments.integer(
+        f"an element of {dtype}", int(value), dtype._values[0], dtype._values[-1]
+    )

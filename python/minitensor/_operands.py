@@ -13,9 +13,14 @@ if TYPE_CHECKING:
 
     from ._dtypes import DType
 
-_ARITHMETIC = {"mt_add", "mt_subtract", "mt_multiply", "mt_divide", "mt_pow"}
+# All others choose or compare.
+REAL = {f"mt_{name}" for name in "divide prelu atan2 hypot logaddexp copysign nextafter".split()}
+_ARITHMETIC = {
+    *REAL,
+    *(f"mt_{name}" for name in "add subtract multiply pow floor_divide remainder".split()),
+    *(f"mt_bitwise_{name}" for name in "and or xor left_shift right_shift".split()),
+}
 _CHOICES = {"mt_maximum", "mt_minimum", "mt_where"}
-_RANGES = {"bool": range(2), "uint8": range(256), "int32": range(-(2**31), 2**31)}
 
 
 def _promoted(dtype: DType, other: DType, name: str) -> DType:
@@ -27,7 +32,7 @@ def _promoted(dtype: DType, other: DType, name: str) -> DType:
 
 def _holds(dtype: DType, value: float) -> bool:
     whole = isinstance(value, int) or value.is_integer()
-    return whole and int(value) in _RANGES.get(dtype.name, range(-(2**63), 2**63))
+    return whole and int(value) in dtype._values
 
 
 def _with_scalar(t: Tensor, value: float, name: str) -> tuple[Tensor, Tensor]:
@@ -44,7 +49,7 @@ def _with_scalar(t: Tensor, value: float, name: str) -> tuple[Tensor, Tensor]:
             dtype is _dtypes.float16 and name not in _CHOICES and not 2**-14 <= abs(value) <= 65504
         )
     # A GPU takes these as arguments, so they also serve wherever the dtype's own would be the same.
-    if dtype.itemsize == 2:
+    if dtype._is_half:
         is_exact |= name in _ARITHMETIC or (value == 0 and name not in _CHOICES)
     else:
         is_exact |= isinstance(value, float) or abs(value) <= 2**53
@@ -63,7 +68,7 @@ def _computed_in(first: DType, second: DType, name: str) -> DType:
     """For two tensors. It is their result's dtype, unless that would spoil an integer operand."""
     dtype = _promotion.common((first, second))
     if not dtype.is_floating_point:
-        return _dtypes.float32 if name == "mt_divide" else dtype
+        return _dtypes.float32 if name in REAL else dtype
     if name in _CHOICES or all(
         each.is_floating_point or each.itemsize == 1 for each in (first, second)
     ):
@@ -84,7 +89,7 @@ def pair(name: str, x1: object, x2: object) -> tuple[Tensor, Tensor]:
         isinstance(x1, _calls.LISTS) or _calls.number(x1) is not None
     )
     t, other = (_calls.tensor(x2, "x2"), x1) if swaps else (_calls.tensor(x1, "x1"), x2)
-    if name == "mt_divide" and not _is_array(other):
+    if name in REAL and not _is_array(other):
         t = _promotion.real(t)
     if isinstance(other, _calls.LISTS):
         both = _with_list(t, other, name)
@@ -106,7 +111,7 @@ def _rounded(function: Any, wide: Iterable[Tensor], dtype: DType, out: Tensor | 
 
 def _of_tensors(function: Any, x1: Tensor, x2: Tensor, out: Tensor | None) -> Tensor:
     name, first, second = function.__name__, x1.dtype, x2.dtype
-    if first is second and (first.is_floating_point or name != "mt_divide"):
+    if first is second and (first.is_floating_point or name not in REAL):
         return _calls.run(function, out, x1, x2)
     both, dtype = _with_tensor(x1, x2, name), _promotion.common((first, second))
     if name in _ARITHMETIC and dtype.is_floating_point and dtype is not both[0].dtype:
@@ -122,7 +127,7 @@ def apply(function: Any, x1: object, x2: object, out: Tensor | None = None) -> T
     name = function.__name__
     first, second = pair(name, x1, x2)
     has_list = isinstance(x1, _calls.LISTS) or isinstance(x2, _calls.LISTS)
-    if not (has_list and name in _ARITHMETIC and first.dtype.itemsize == 2):
+    if not (has_list and name in _ARITHMETIC and first.dtype._is_half):
         return _calls.run(function, out, first, second)
     wide = (_conversion.asarray(x, dtype=_dtypes.float32, device=first.device) for x in (x1, x2))
     return _rounded(function, wide, first.dtype, out)

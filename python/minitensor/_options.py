@@ -20,7 +20,11 @@ PRECISIONS = {
     "fast": _abi.PRECISION_FAST,
 }
 _PADDINGS = {"valid": _abi.PADDING_VALID, "same": _abi.PADDING_SAME}
-_ACTIVATIONS = {None: _abi.ACTIVATION_NONE, "relu": _abi.ACTIVATION_RELU}
+_ACTIVATIONS = {
+    None if name == "ACTIVATION_NONE" else name.removeprefix("ACTIVATION_").lower(): number
+    for name, number in vars(_abi).items()
+    if name.startswith("ACTIVATION_")
+}
 # By the number of spatial axes. "NCHW" and "NHWC" serve for any.
 _LAYOUTS = {
     axes: {f"NC{letters}": _abi.LAYOUT_NCHW for letters in ("HW", *names)}

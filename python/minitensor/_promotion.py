@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from . import _calls, _dtypes
-from ._errors import ArgumentError
+from ._errors import ArgumentError, DTypeError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,21 +15,23 @@ if TYPE_CHECKING:
     from ._types import Array, DTypeLike, Scalar
 
 
-def _kind(dtype: DType) -> int:
-    return 2 if dtype.is_floating_point else int(dtype is not _dtypes.bool_)
-
-
 def common(dtypes: Iterable[DType]) -> DType:
-    """The widest of the highest kind. Neither half type holds the other, so together they widen."""
+    """The narrowest of the highest kind that holds all those of that kind."""
     distinct = set(dtypes)
-    widest = max(distinct, key=lambda dtype: (_kind(dtype), dtype.itemsize))
-    has_both_halves = _dtypes.float16 in distinct and _dtypes.bfloat16 in distinct
-    return _dtypes.float32 if has_both_halves and widest.itemsize == 2 else widest
+    widest = max(distinct, key=lambda dtype: (dtype._kind, dtype.itemsize))
+    if widest._kind != 1:
+        has_both_halves = _dtypes.float16 in distinct and _dtypes.bfloat16 in distinct
+        return _dtypes.float32 if has_both_halves and widest._is_half else widest
+    low, high = min(d._values[0] for d in distinct), max(d._values[-1] for d in distinct)
+    for each in widest, _dtypes.int16, _dtypes.int32, _dtypes.int64:
+        if low in each._values and high in each._values:
+            return each
+    raise DTypeError("no dtype holds both uint64 and signed integers; convert one with astype")
 
 
 def with_number(dtype: DType, alone: DType) -> DType:
     """Beside Python's numbers that would be `alone` on their own. Only their kind counts."""
-    return alone if _kind(alone) > _kind(dtype) else dtype
+    return alone if alone._kind > dtype._kind else dtype
 
 
 def result_type(*arrays_and_dtypes: Array | DTypeLike | Scalar) -> DType:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from . import _arguments, _devices, _dtypes
-from ._errors import DTypeError, GradientError
+from ctypes import c_int64
+
+from . import _abi, _arguments, _devices, _dtypes, _operators
+from ._errors import DTypeError, GradientError, ShapeError
 from ._library import c, check
 
 TYPE_CHECKING = False
@@ -13,25 +15,17 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from ._capsules import Handle
     from ._dtypes import DType
     from ._types import Array, Axes, DTypeLike, Operand, Shape
 
-# Without argtypes, whose conversions would take a tenth of a small product's time.
-_bare_matmul = c["mt_matmul"]
+# Without argtypes, as in _operators.py.
+_slice_in_c, _sum_in_c, _ONE = c["mt_slice"], c["mt_sum"], c_int64(1)
 
 
-def _learn_dtype(handle: Handle) -> DType:
-    """Operators compare dtypes at every call, so a handle remembers its own."""
-    handle.dtype = dtype = _dtypes.BY_NUMBER[c.mt_tensor_dtype(handle)]
-    return dtype
-
-
-class Tensor:
+class Tensor(_operators.Operators):
     """Elements of one dtype on one device. `asarray`, `zeros` and their like make them."""
 
-    __slots__ = ("__weakref__", "_as_parameter_")
-    _as_parameter_: Handle
+    __slots__ = ("__weakref__",)
 
     def __new__(cls, *arguments: object, **keywords: object) -> Tensor:
         raise DTypeError("make a Tensor with asarray, zeros or another function")
@@ -63,7 +57,7 @@ class Tensor:
     @property
     def dtype(self) -> DType:
         handle = self._as_parameter_
-        return handle.dtype or _learn_dtype(handle)
+        return handle.dtype or handle.learn_dtype()
 
     @property
     def device(self) -> str:
@@ -141,6 +135,19 @@ class Tensor:
         return _views.permute_dims(self, _arguments.spread(axes))
 
     def __getitem__(self, key: object) -> Tensor:
+        if (
+            type(key) is slice
+            and key.step is None
+            and type(start := key.start) is int
+            and type(stop := key.stop) is int
+            and 0 <= start <= stop < 2**63
+        ):
+            try:
+                return _calls.make(
+                    _slice_in_c, self._as_parameter_, 0, c_int64(start), c_int64(stop), _ONE
+                )
+            except ShapeError:
+                pass
         return _indexing.read(self, key)
 
     def __setitem__(self, key: object, value: object) -> None:
@@ -277,6 +284,8 @@ class Tensor:
         keepdims: bool = False,
         out: Tensor | None = None,
     ) -> Tensor:
+        if axis is None and dtype is None and out is None and keepdims is False:
+            return _calls.make(_sum_in_c, self._as_parameter_, _abi.ALL_AXES, None, 0)
         return _reductions.sum(self, axis, dtype=dtype, keepdims=keepdims, out=out)
 
     def mean(
@@ -314,153 +323,7 @@ class Tensor:
     ) -> Tensor:
         return _reductions.any(self, axis, keepdims=keepdims, out=out)
 
-    # ---- Operators ----
 
-    def _with(
-        self, function: Any, other: object, reflected: bool = False, in_place: bool = False
-    ) -> Tensor:
-        if not isinstance(other, Tensor):
-            if not _calls.is_operand(other):
-                return NotImplemented  # type: ignore[no-any-return]
-            x1, x2 = (other, self) if reflected else (self, other)
-            return _operands.apply(function, x1, x2, self if in_place else None)
-        ours, theirs = self._as_parameter_, other._as_parameter_
-        dtype = ours.dtype or _learn_dtype(ours)
-        is_mixed = dtype is not (theirs.dtype or _learn_dtype(theirs))
-        if is_mixed or (not dtype.is_floating_point and function is c.mt_divide):
-            x1, x2 = (other, self) if reflected else (self, other)
-            return _operands.apply(function, x1, x2, self if in_place else None)
-        if in_place:
-            return _calls.run(function, self, self, other)
-        return (
-            _calls.make(function, theirs, ours)
-            if reflected
-            else _calls.make(function, ours, theirs)
-        )
+from . import _calls, _dlpack, _host, _indexing, _reductions, _views  # noqa: E402
 
-    def _logical(self, function: Any, other: object, in_place: bool = False) -> Tensor:
-        if self.dtype is not _dtypes.bool_:
-            raise DTypeError(f"&, |, ^ and ~ take bool tensors, and this one is {self.dtype}")
-        if _calls.is_operand(other):
-            other = _calls.beside(self, other)
-            if other.dtype is not _dtypes.bool_:
-                return other._logical(function, self)  # which refuses
-        return self._with(function, other, in_place=in_place)
-
-    def __matmul__(self, other: Array) -> Tensor:
-        if not isinstance(other, Tensor):
-            return _matmul.matmul(self, other) if _calls.is_operand(other) else NotImplemented
-        ours, theirs = self._as_parameter_, other._as_parameter_
-        if (ours.dtype or _learn_dtype(ours)) is not (theirs.dtype or _learn_dtype(theirs)):
-            return _matmul.matmul(self, other)
-        return _calls.make(_bare_matmul, ours, theirs, None)
-
-    def __rmatmul__(self, other: Array) -> Tensor:
-        return _matmul.matmul(other, self) if _calls.is_operand(other) else NotImplemented
-
-    def __imatmul__(self, other: Array) -> Tensor:
-        return _matmul.matmul(self, other, out=self)
-
-    def __neg__(self) -> Tensor:
-        return _calls.make(c.mt_negative, self)
-
-    def __pos__(self) -> Tensor:
-        return self.copy()
-
-    def __abs__(self) -> Tensor:
-        return _calls.make(c.mt_abs, self)
-
-    def __invert__(self) -> Tensor:
-        return self._logical(c.mt_equal, False)
-
-    def __add__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_add, other)
-
-    def __radd__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_add, other, reflected=True)
-
-    def __iadd__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_add, other, in_place=True)
-
-    def __sub__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_subtract, other)
-
-    def __rsub__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_subtract, other, reflected=True)
-
-    def __isub__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_subtract, other, in_place=True)
-
-    def __mul__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_multiply, other)
-
-    def __rmul__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_multiply, other, reflected=True)
-
-    def __imul__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_multiply, other, in_place=True)
-
-    def __truediv__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_divide, other)
-
-    def __rtruediv__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_divide, other, reflected=True)
-
-    def __itruediv__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_divide, other, in_place=True)
-
-    def __pow__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_pow, other)
-
-    def __rpow__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_pow, other, reflected=True)
-
-    def __ipow__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_pow, other, in_place=True)
-
-    def __and__(self, other: Operand) -> Tensor:
-        return self._logical(c.mt_minimum, other)
-
-    __rand__ = __and__
-
-    def __iand__(self, other: Operand) -> Tensor:
-        return self._logical(c.mt_minimum, other, in_place=True)
-
-    def __or__(self, other: Operand) -> Tensor:
-        return self._logical(c.mt_maximum, other)
-
-    __ror__ = __or__
-
-    def __ior__(self, other: Operand) -> Tensor:
-        return self._logical(c.mt_maximum, other, in_place=True)
-
-    def __xor__(self, other: Operand) -> Tensor:
-        return self._logical(c.mt_not_equal, other)
-
-    __rxor__ = __xor__
-
-    def __ixor__(self, other: Operand) -> Tensor:
-        return self._logical(c.mt_not_equal, other, in_place=True)
-
-    def __lt__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_less, other)
-
-    def __le__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_less_equal, other)
-
-    def __gt__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_greater, other)
-
-    def __ge__(self, other: Operand) -> Tensor:
-        return self._with(c.mt_greater_equal, other)
-
-    def __eq__(self, other: object) -> Tensor:  # type: ignore[override]
-        return self._with(c.mt_equal, other)
-
-    def __ne__(self, other: object) -> Tensor:  # type: ignore[override]
-        return self._with(c.mt_not_equal, other)
-
-    __hash__ = object.__hash__
-
-
-from . import _calls, _dlpack, _host, _indexing, _matmul, _operands, _reductions, _views  # noqa: E402
+_operators.finish_importing()

@@ -20,7 +20,23 @@ Axes: TypeAlias = Shape | None
 Seed: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 Precision: TypeAlias = Literal["default", "strict", "fast"]
 Padding: TypeAlias = Literal["same", "valid"] | SupportsIndex | Sequence[Shape]
-Activation: TypeAlias = Literal["relu"] | None
+Activation: TypeAlias = (
+    Literal[
+        "relu",
+        "gelu",
+        "gelu_tanh",
+        "silu",
+        "sigmoid",
+        "tanh",
+        "relu6",
+        "hardsigmoid",
+        "hardswish",
+        "elu",
+        "softplus",
+        "mish",
+    ]
+    | None
+)
 
 
 class NumPyDType(Protocol):

@@ -9,13 +9,15 @@
     static mt_tensor *by_##function(mt_tensor *const *in) {                                        \
         return EITHER(function, in[0], in[1]);                                                     \
     }
-#define EACH_UNARY(X)                                                                              \
-    X(mt_negative)                                                                                 \
-    X(mt_abs)                                                                                      \
-    X(mt_relu)                                                                                     \
-    X(mt_exp) X(mt_tanh) X(mt_sigmoid) X(mt_silu) X(mt_erf) X(mt_copy) X(mt_sqrt) X(mt_log)
-#define EACH_BINARY(X)                                                                             \
-    X(mt_add) X(mt_subtract) X(mt_multiply) X(mt_maximum) X(mt_minimum) X(mt_divide) X(mt_pow)
+/* clang-format off */
+#define EACH_UNARY(X) \
+    X(mt_negative) X(mt_abs) X(mt_relu) X(mt_exp) X(mt_tanh) X(mt_sigmoid) X(mt_silu) X(mt_erf) \
+    X(mt_copy) X(mt_sqrt) X(mt_log) X(mt_gelu) X(mt_gelu_tanh) X(mt_elu) X(mt_softplus) X(mt_mish) \
+    X(mt_sin)
+#define EACH_BINARY(X) \
+    X(mt_add) X(mt_subtract) X(mt_multiply) X(mt_maximum) X(mt_minimum) X(mt_divide) X(mt_pow) \
+    X(mt_prelu) X(mt_hypot) X(mt_logaddexp)
+/* clang-format on */
 #define NAMED(function) {#function, by_##function},
 
 EACH_UNARY(UNARY)

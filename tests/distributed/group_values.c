@@ -6,7 +6,7 @@ enum { BROADCAST = -1 };
 /* Small enough that sums of three are exact in every dtype, bar uint8's, which wrap. */
 static double value_of(mt_dtype dtype, int32_t owner, int64_t index) {
     const int64_t mixed = (index * 7 + index / 13 + owner * (11 + index % 5)) % 61;
-    return dtype == MT_BOOL ? mixed < 20 : dtype == MT_UINT8 ? 4.0 * mixed : mixed - 30.0;
+    return dtype == MT_BOOL ? mixed < 20 : rounded_to(dtype, -1) == 0 ? 4.0 * mixed : mixed - 30.0;
 }
 
 static double wanted(mt_dtype dtype, mt_group_op op, int32_t root, int64_t index) {
@@ -17,7 +17,7 @@ static double wanted(mt_dtype dtype, mt_group_op op, int32_t root, int64_t index
         greatest = fmax(greatest, value_of(dtype, owner, index));
     }
     if (op == MT_GROUP_MAX) return greatest;
-    if (op == MT_GROUP_SUM) return dtype == MT_UINT8 ? fmod(sum, 256) : sum;
+    if (op == MT_GROUP_SUM) return is_float(dtype) ? sum : wrapped_to(dtype, sum);
     return rounded_to(dtype, dtype == MT_FLOAT64 ? sum / ranks : (float)sum / (float)ranks);
 }
 

@@ -35,6 +35,9 @@ REFUSED = [
     ("an integer division", r"I2F\.U(64|32)\.RP"),
 ]
 
+# CUDA's own sine keeps an array in local memory, and floor_divide has to divide.
+EXEMPT = {"rare_elementwise_any"}
+
 # It breaks every rule, to show that each can fail.
 SLOW_KERNEL = """
 #define SLOW(name) extern "C" __global__ void name(long *x, long n) { \\
@@ -60,7 +63,7 @@ def faults_of(kernels):
             if re.fullmatch(names, name) and not re.search(instruction, code):
                 yield name, f"lacks {what}"
         for what, instruction in REFUSED:
-            if re.search(instruction, code):
+            if name not in EXEMPT and re.search(instruction, code):
                 yield name, f"has {what}"
 
 

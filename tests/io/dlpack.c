@@ -48,7 +48,7 @@ static DLManagedTensorVersioned *exported(const mt_tensor *t, mt_copy_mode mode)
 }
 
 TEST(EVERY_DEVICE, an_export_describes_the_tensor_and_keeps_it_alive) {
-    const int codes[] = {2, 2, 2, 4, 0, 0, 1, 6};
+    const int codes[] = {2, 2, 2, 4, 0, 0, 1, 6, 0, 0, 1, 1, 1};
     for (int i = 0; i < COUNT(all_dtypes); i++) {
         mt_tensor *t = MADE(mt_transpose, filled(all_dtypes[i], SHAPE(1, 3), 1));
         DLManagedTensorVersioned *managed = exported(t, MT_COPY_NEVER);
@@ -71,7 +71,7 @@ TEST(EVERY_DEVICE, an_export_describes_the_tensor_and_keeps_it_alive) {
 TEST(EVERY_DEVICE, any_layout_makes_the_round_trip) {
     for (int i = 0; i < 100; i++) {
         shape s = random_shape(MT_MAX_DIMS, 500);
-        mt_tensor *t = guarded_random(all_dtypes[i % 8], s, ANY_INPUT).tensor;
+        mt_tensor *t = guarded_random(all_dtypes[i % COUNT(all_dtypes)], s, ANY_INPUT).tensor;
         DLManagedTensor *legacy;
         OK(mt_to_dlpack_legacy(t, i % 3 ? device : MT_CPU, MT_COPY_IF_NEEDED, &legacy));
         for (int32_t axis = 0; axis < s.ndim; axis++)
@@ -177,7 +177,7 @@ TEST(EVERY_DEVICE, a_refused_import_stays_the_callers) {
     for (mt_copy_mode mode = MT_COPY_IF_NEEDED; mode <= MT_COPY_ALWAYS; mode++) {
         REFUSED_WITH(version.major = 2, MT_ERR_INVALID_ARGUMENT, "version 2.99 is unknown");
         REFUSED_WITH(dl_tensor.device.device_type = kDLROCM, MT_ERR_INVALID_ARGUMENT, "(10, 0)");
-        REFUSED_WITH(dl_tensor.dtype.bits = 16, MT_ERR_DTYPE, "int16 is no dtype");
+        REFUSED_WITH(dl_tensor.dtype.bits = 128, MT_ERR_DTYPE, "int128 is no dtype");
         REFUSED_WITH(dl_tensor.dtype.lanes = 4, MT_ERR_DTYPE, "4 lanes");
         REFUSED_WITH(dl_tensor.ndim = 9, MT_ERR_SHAPE, "not 9");
         REFUSED_WITH(dl_tensor.shape = NULL, MT_ERR_INVALID_ARGUMENT, "shape is NULL");

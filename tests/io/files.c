@@ -17,7 +17,7 @@ static void check_values(const double *got, const double *wanted, shape s) {
 TEST(EVERY_DEVICE, random_tensors_survive_both_formats) {
     enter_scratch_folder();
     for (int turn = 0; turn < 48; turn++) {
-        mt_dtype dtype = all_dtypes[turn % 8];
+        mt_dtype dtype = all_dtypes[turn % COUNT(all_dtypes)];
         shape s = turn < 8 ? SCALAR : turn < 16 ? SHAPE(3, 0, 2) : random_shape(MT_MAX_DIMS, 300);
         bool is_npy = turn / 8 % 2 != turn % 2 && dtype != MT_BFLOAT16;
         note("%s %s in %s", mt_dtype_name(dtype), shape_text(s), is_npy ? ".npy" : "safetensors");
@@ -200,7 +200,9 @@ TEST(EVERY_DEVICE, all_tensors_are_read_or_none) {
         char *name = scratch(16);
         snprintf(name, 16, "%d", i);
         names[i] = name;
-        tensors[i] = guarded_random(all_dtypes[i / 5 % 8], SHAPE(random_in(0, 300)), DENSE).tensor;
+        tensors[i] =
+            guarded_random(all_dtypes[i / 5 % COUNT(all_dtypes)], SHAPE(random_in(0, 300)), DENSE)
+                .tensor;
     }
     OK(mt_save_safetensors("file", MANY, names, tensors, 0, NULL, NULL));
     mt_file *file = opened("file");

@@ -55,7 +55,7 @@ TEST(ONCE, a_header_size_is_not_taken_for_another_formats_magic) {
 
 TEST(ONCE, a_tensor_that_we_cannot_hold_spoils_no_other) {
     enter_scratch_folder();
-    write_safetensors("{" ENTRY("short", "I16", "1", 0, 2) ","                 //
+    write_safetensors("{" ENTRY("short", "F8_E5M2", "2", 0, 2) ","             //
                       ENTRY("packed", "F6_E2M3", "4", 2, 5) ","                //
                       ENTRY("novel", "Q3", "100", 5, 6) ","                    //
                       ENTRY("deep", "U8", "1,1,1,1,1,1,1,1,1", 6, 7) ","       //
@@ -65,7 +65,7 @@ TEST(ONCE, a_tensor_that_we_cannot_hold_spoils_no_other) {
     mt_file *file = opened("file");
     mt_tensor *t;
     REFUSED(mt_file_read(file, "short", device, &t), MT_ERR_DTYPE,
-            "tensor \"short\" in \"file\" has dtype \"I16\" (int16)");
+            "tensor \"short\" in \"file\" has dtype \"F8_E5M2\" (float8)");
     REFUSED(mt_file_read(file, "packed", device, &t), MT_ERR_DTYPE, "F6_E2M3");
     REFUSED(mt_file_read(file, "novel", device, &t), MT_ERR_DTYPE, "\"Q3\" (unknown)");
     REFUSED(mt_file_read(file, "deep", device, &t), MT_ERR_SHAPE, "0 to 8 dimensions, not 9");

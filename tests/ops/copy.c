@@ -4,8 +4,7 @@
 #include "tests/support/guarded.h"
 
 static double cast_value(mt_dtype to, mt_dtype from, double value) {
-    if (!is_float(from) && to == MT_UINT8) return (uint8_t)(int64_t)value;
-    return rounded_to(to, value);
+    return is_float(from) ? rounded_to(to, value) : wrapped_to(to, value);
 }
 
 static void check_cast(mt_dtype to, mt_dtype from, shape s, layout in_layout, layout out_layout) {
@@ -23,8 +22,8 @@ static void check_cast(mt_dtype to, mt_dtype from, shape s, layout in_layout, la
 
 TEST(EVERY_DEVICE, random_copies) {
     for (int i = 0; i < 400; i++)
-        check_cast(all_dtypes[i % 8], all_dtypes[i % 8], random_shape(MT_MAX_DIMS, 10000),
-                   ANY_INPUT, ANY_OUTPUT);
+        check_cast(all_dtypes[i % COUNT(all_dtypes)], all_dtypes[i % COUNT(all_dtypes)],
+                   random_shape(MT_MAX_DIMS, 10000), ANY_INPUT, ANY_OUTPUT);
     for (int i = 0; i < 8; i++)
         check_cast(all_dtypes[i], all_dtypes[i], SHAPE(3, 301, 288),
                    i % 4 < 2 ? TRANSPOSED : PADDED, DENSE);
@@ -49,9 +48,10 @@ TEST(EVERY_ISA, a_few_channels_are_parted_and_joined) {
 }
 
 TEST(EVERY_DEVICE, random_casts_with_float16_ties) {
-    for (int i = 0; i < 384; i++)
-        check_cast(all_dtypes[i % 8], all_dtypes[i / 8 % 8], random_shape(4, 10000), ANY_INPUT,
-                   ANY_OUTPUT);
+    for (int i = 0; i < 3 * COUNT(all_dtypes) * COUNT(all_dtypes); i++)
+        check_cast(all_dtypes[i % COUNT(all_dtypes)],
+                   all_dtypes[i / COUNT(all_dtypes) % COUNT(all_dtypes)], random_shape(4, 10000),
+                   ANY_INPUT, ANY_OUTPUT);
     check_cast(MT_FLOAT64, MT_INT32, SHAPE(200001), DENSE, DENSE);
 }
 
@@ -140,7 +140,7 @@ TEST(EVERY_DEVICE, overlapping_copies_are_right) {
 
 TEST(EVERY_DEVICE, random_fills) {
     for (int i = 0; i < 240; i++) {
-        mt_dtype dtype = all_dtypes[i % 8];
+        mt_dtype dtype = all_dtypes[i % COUNT(all_dtypes)];
         shape s = i < 8 ? SHAPE(700, 400 + i) : random_shape(MT_MAX_DIMS, 5000);
         note("%s %s", mt_dtype_name(dtype), shape_text(s));
         guarded out = guarded_dirty(dtype, s, ANY_OUTPUT);

@@ -84,8 +84,7 @@ static mt_tensor *applied(const function *f, const mt_tensor *a, const mt_tensor
 
 static void check_value(const function *f, mt_dtype dtype, double got, double a, double b) {
     double wanted = f->model(a, b);
-    if (!f->gives_bools)
-        wanted = dtype == MT_UINT8 ? (uint8_t)(int64_t)wanted : rounded_to(dtype, wanted);
+    if (!f->gives_bools) wanted = wrapped_to(dtype, wanted);
     double tolerance = f->roundings * unit_roundoff(dtype) * fabs(wanted);
     if (dtype == MT_FLOAT16 && f->roundings) tolerance += 0x1p-24; /* a subnormal's last place */
     NEAR(got, wanted, isfinite(wanted) ? tolerance : 0);
@@ -185,7 +184,7 @@ TEST(EVERY_DEVICE, every_pair_of_special_operands) {
 
 TEST(EVERY_DEVICE, random_choices) {
     for (int i = 0; i < 120; i++) {
-        mt_dtype dtype = all_dtypes[i % 8];
+        mt_dtype dtype = all_dtypes[i % COUNT(all_dtypes)];
         shape s = i < 8 ? SHAPE(40, 1004) : random_shape(MT_MAX_DIMS, 3000);
         shape shapes[] = {part_of(s), part_of(s), part_of(s)};
         shapes[i % 3] = s;
@@ -268,9 +267,9 @@ TEST(EVERY_DEVICE, bad_elementwise_operations_are_refused) {
     mt_tensor *t = filled(MT_INT32, SHAPE(2, 3), 2), *mask = empty(MT_BOOL, SHAPE(2)), *out = NULL;
     for (int i = 0; i < 8 * COUNT(functions); i++) {
         const function *f = &functions[i / 8];
-        mt_tensor *x = whole(all_dtypes[i % 8], 1);
-        bool is_integer_power = f->binary == mt_pow && all_dtypes[i % 8] != MT_BOOL;
-        if (!takes(f, all_dtypes[i % 8]) && !is_integer_power)
+        mt_tensor *x = whole(all_dtypes[i % COUNT(all_dtypes)], 1);
+        bool is_integer_power = f->binary == mt_pow && all_dtypes[i % COUNT(all_dtypes)] != MT_BOOL;
+        if (!takes(f, all_dtypes[i % COUNT(all_dtypes)]) && !is_integer_power)
             REFUSED(f->unary ? f->unary(x, &out) : f->binary(x, x, &out), MT_ERR_DTYPE, f->name);
     }
     REFUSED(mt_add(t, empty(MT_INT32, SHAPE(2)), &out), MT_ERR_SHAPE,

@@ -110,8 +110,8 @@ TEST(ONCE, bad_linear_layers_are_refused) {
             "bias is float16");
     REFUSED(mt_linear(empty(MT_INT32, SHAPE(3)), w, NULL, NULL, &out), MT_ERR_DTYPE, "x is int32");
     mt_linear_options o = with_relu(false);
-    o.activation = 7;
-    REFUSED(mt_linear(x, w, NULL, &o, &out), MT_ERR_INVALID_ARGUMENT, "activation is 7");
+    o.activation = 99;
+    REFUSED(mt_linear(x, w, NULL, &o, &out), MT_ERR_INVALID_ARGUMENT, "activation is 99");
     mt_prepared *filter;
     OK(mt_conv_prepare(filled(MT_FLOAT32, SHAPE(1, 1, 1), 1), NULL, NULL, &filter));
     REFUSED(mt_linear_prepared(x, filter, NULL, NULL, &out), MT_ERR_INVALID_ARGUMENT,

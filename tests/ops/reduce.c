@@ -36,7 +36,11 @@ static void check_sums(const question *q, mt_dtype dtype, shape s) {
         wanted[at].size += fabs(value);
     }
     const double *sums[2], *means[2] = {NULL, NULL};
-    answer(q, mt_sum, mt_sum_into, is_float(dtype) ? dtype : MT_INT64, sums);
+    answer(q, mt_sum, mt_sum_into,
+           is_float(dtype)      ? dtype
+           : dtype >= MT_UINT16 ? MT_UINT64
+                                : MT_INT64,
+           sums);
     if (is_float(dtype)) answer(q, mt_mean, mt_mean_into, dtype, means);
     double roundoff =
         is_float(dtype) ? 32 * unit_roundoff(dtype == MT_FLOAT64 ? dtype : MT_FLOAT32) : 0;
@@ -105,7 +109,7 @@ TEST(EVERY_DEVICE, random_reductions) {
     for (int i = 0; i < 200; i++) {
         shape s = random_shape(MT_MAX_DIMS, 10000);
         unsigned folded = (unsigned)random_in(0, (1 << s.ndim) - 1);
-        check_reductions(all_dtypes[i % 8], s, ANY_INPUT, folded, random_in(0, 1));
+        check_reductions(all_dtypes[i % COUNT(all_dtypes)], s, ANY_INPUT, folded, random_in(0, 1));
     }
 }
 

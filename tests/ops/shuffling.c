@@ -88,7 +88,7 @@ TEST(EVERY_DEVICE, random_takes) {
         const shape s = random_shape(5, 500);
         const int32_t axis = (int32_t)random_in(0, s.ndim ? s.ndim - 1 : 0);
         if (s.ndim > 0 && s.sizes[axis] > 0)
-            check_take(all_dtypes[i % 8], s, axis, random_shape(3, 20), ANY_INPUT);
+            check_take(all_dtypes[i % COUNT(all_dtypes)], s, axis, random_shape(3, 20), ANY_INPUT);
     }
 }
 

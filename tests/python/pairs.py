@@ -8,7 +8,8 @@ from hypothesis.extra import numpy as hnp
 import minitensor as mt
 
 FLOATS = ["float32", "float64", "float16", "bfloat16"]
-NUMBERS = [*FLOATS, "int32", "int64", "uint8"]
+INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+NUMBERS = [*FLOATS, *INTEGERS]
 DTYPES = [*NUMBERS, "bool"]
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -1.0, 2.0]
 

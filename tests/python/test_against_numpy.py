@@ -163,8 +163,9 @@ def test_reductions(name, data, keepdims):
     def model(x):
         return np.asarray(getattr(np, name)(x, axis=axis, keepdims=keepdims))
 
+    widened = "uint64" if dtype in ("uint16", "uint32", "uint64") else "int64"
     try:
-        wanted = model(array.astype("float64" if dtype in FLOATS else "int64"))
+        wanted = model(array.astype("float64" if dtype in FLOATS else widened))
     except ValueError:
         with pytest.raises(mt.ShapeError, match="is empty"):
             ours(tensor)
@@ -218,7 +219,7 @@ def test_matmul(data, dtype):
 
 @given(data=st.data(), shape=shapes(), source=st.sampled_from(DTYPES), to=st.sampled_from(DTYPES))
 def test_astype(data, shape, source, to):
-    saturates = source in FLOATS and to in ("int32", "int64", "uint8")
+    saturates = source in FLOATS and "int" in to
     array, tensor = data.draw(
         pairs(shape, source, None if source in FLOATS else to not in FLOATS[2:])
     )

@@ -87,7 +87,7 @@ def compiles(tree, source):
     return subprocess.run(command, cwd=tree, capture_output=True).returncode == 0
 
 
-UNARY, BINARY = "#define EACH_UNARY(X) \\\n", "#define EACH_BINARY(X) \\\n"
+UNARY, BINARY = "#define EACH_HOT_UNARY(X) \\\n", "#define EACH_HOT_BINARY(X) \\\n"
 OPERATIONS, DTYPES = "kernels/common/operations.h", "kernels/common/dtypes.h"
 OMISSIONS = {
     "a gradient": (
@@ -106,7 +106,7 @@ OMISSIONS = {
     "a dtype's codes": (
         DTYPES,
         "#define EACH_INTEGER_DTYPE(X) \\\n",
-        "X(99, int8, int8_t, KIND_INTEGER, MT_INT64)",
+        "X(99, int7, int8_t, KIND_INTEGER, MT_INT64)",
         "lib/io/dlpack.c",
     ),
     "a half type's conversions": (

@@ -106,7 +106,7 @@ def test_one_axis_takes_a_bare_pair_and_its_own_layout_names():
         ({"padding": -1}, mt.ArgumentError, "padding before is [-1, -1]"),
         ({"groups": 4}, mt.ShapeError, "6 input channels do not divide into 4 groups"),
         ({"layout": "NDHWC"}, mt.ArgumentError, "layout is 'NDHWC'"),
-        ({"activation": mt.relu}, mt.DTypeError, "one of [None, 'relu']"),
+        ({"activation": mt.relu}, mt.DTypeError, "one of [None, 'relu', "),
         ({"precision": "high"}, mt.ArgumentError, "precision is 'high'"),
         ({"bias": np.ones(3, "float32")}, mt.ShapeError, "bias is [3], but must be [4]"),
     ],

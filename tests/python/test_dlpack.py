@@ -88,9 +88,9 @@ def test_a_foreign_deleter_in_python_does_not_see_a_pending_exception():
 
 
 def test_a_refused_capsule_stays_its_owners():
-    array = np.zeros(2, "int16")
+    array = np.zeros(2, "complex64")
     count, capsule = sys.getrefcount(array), array.__dlpack__()
-    with pytest.raises(TypeError, match="int16 is no dtype"):
+    with pytest.raises(TypeError, match="complex64 is no dtype"):
         mt.from_dlpack(capsule)
     assert '"dltensor"' in repr(capsule)
     del capsule

@@ -116,19 +116,17 @@ def test_every_tensor_that_we_write_is_aligned(path):
 
 
 def test_a_dtype_that_we_lack_spoils_no_other_tensor(device, path):
-    safetensors.numpy.save_file({"odd": np.ones((2, 1), "int16"), "fine": np.ones(2)}, path)
-    with pytest.raises(mt.DTypeError, match=r'"odd".*I16.*int16.*open_file'):
+    safetensors.numpy.save_file({"odd": np.ones((2, 1), "complex64"), "fine": np.ones(2)}, path)
+    with pytest.raises(mt.DTypeError, match=r'"odd".*C64.*complex64.*open_file'):
         mt.load(path)
     with mt.open_file(path) as file:
-        assert "odd" in file and file.describe("odd") == ("I16", (2, 1))
+        assert "odd" in file and file.describe("odd") == ("C64", (2, 1))
         assert file.describe("fine") == (mt.float64, (2,)) and file["fine"].tolist() == [1, 1]
 
 
 @pytest.mark.parametrize(
     ("dtype", "words"),
     [
-        ("int8", "int8"),
-        (">u2", "uint16"),
         ("complex64", "complex64"),
         ("U3", "<U3"),
         ("datetime64[s]", r"M8\[s\]"),
@@ -162,7 +160,7 @@ def test_an_open_file_is_a_mapping(device, path):
 
 
 def test_a_failed_load_leaves_the_file_closed(path):
-    safetensors.numpy.save_file({"odd": np.ones(1, "int8")}, path)
+    safetensors.numpy.save_file({"odd": np.ones(1, "complex64")}, path)
     gc.collect()
     descriptors = len(os.listdir("/proc/self/fd"))
     with pytest.raises(TypeError):
@@ -207,7 +205,7 @@ def test_paths_and_extensions(tmp_path):
         ("a.safetensors", {"\ud800": np.ones(1)}, None, ValueError, "surrogate"),
         ("a.safetensors", {"__metadata__": np.ones(1)}, None, ValueError, "reserves"),
         ("a.safetensors", {"a": {}}, None, TypeError, "the value of 'a'"),
-        ("a.safetensors", {"a": np.ones(1, "int16")}, None, TypeError, "'a'.*int16"),
+        ("a.safetensors", {"a": np.ones(1, "complex64")}, None, TypeError, "'a'.*'Zf'"),
         ("a.safetensors", {}, {"step": 7}, TypeError, "must be a string, not int"),
     ],
 )

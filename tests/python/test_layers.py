@@ -109,7 +109,7 @@ def test_pad(device):
         ),
         (lambda x: mt.batch_norm(x, None, None), mt.DTypeError, "running_mean must be a Tensor"),
         (lambda x: mt.batch_norm(x, None, None, training="yes"), mt.DTypeError, "True or False"),
-        (lambda x: mt.linear(x, x[0], None, "gelu"), mt.ArgumentError, "activation is 'gelu'"),
+        (lambda x: mt.linear(x, x[0], None, "gel"), mt.ArgumentError, "activation is 'gel'"),
         (
             lambda x: mt.conv1d(x, x, residual=x),
             mt.ShapeError,

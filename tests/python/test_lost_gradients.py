@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import gc
 import ctypes
 import signal
 
@@ -125,7 +126,9 @@ def in_no_grad(array, w):
 
 
 @pytest.mark.parametrize("step", [lambda array, w: array * w, in_no_grad])
-def test_interrupts_are_not_swallowed_and_leave_recording_on(step):
+def test_interrupts_are_not_swallowed_and_leave_recording_on(step, request):
+    gc.disable()  # Hypothesis has a callback there, which would swallow an interrupt
+    request.addfinalizer(gc.enable)
     array, w = np.ones(2, "f"), leaf([1.0, 2.0])
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:

@@ -13,15 +13,13 @@ from minitensor._library import c
 
 ROOT = Path(__file__).parents[2]
 FLOATS = {"float32", "float64", "float16", "bfloat16"}
-INTEGERS = {"int32", "int64", "uint8"}
+INTEGERS = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 DTYPES = {"floats": FLOATS, "integers": INTEGERS, "all": FLOATS | INTEGERS | {"bool"}}
 # The other functions that take tensors. They read, lend or store them.
 NOT_OPERATIONS = re.compile(
     r"mt_(tensor_\w+|retain|release|wrap|to_host|item|to_dlpack|file_read\w*|save_\w+|format|print"
     r"|set_(requires_)?gradient|backward|scalar|to_device_async|scope_end)"
 )
-# In Python, these convert integers and bools.
-GIVE_FLOAT32 = {"sqrt", "exp", "log", "tanh", "sigmoid", "silu", "erf", "divide", "mean"}
 
 
 def quoted(text):
@@ -45,10 +43,20 @@ def declared():
 
 
 def family(function):
-    return re.sub(r"_(into|int|at|legacy)$", "", function)
+    return re.sub(r"(?<!^mt)_(into|int|at|legacy|scalar)$", "", function)
 
 
 ROWS = read_rows()
+# In Python, these convert integers and bools.
+ELEMENTWISE = (
+    (ROOT / "docs/operations.md").read_text("utf-8").split("## Elementwise")[1].split("##")[0]
+)
+GIVE_FLOAT32 = {"mean", "var", "std"} | {
+    name
+    for row in ROWS
+    for name in quoted(row["Python"])
+    if row["Dtypes"] == "floats" and f"`{name}`" in ELEMENTWISE
+}
 
 
 def like(x):
@@ -127,6 +135,9 @@ CASES = {
     "pad": lambda x: mt.pad(x, (1, 1)),
     "take": lambda x: mt.take(x, [1, 1], 2),
     "t[rows]": lambda x: x[[1, 1]],
+    'gelu(approximate="tanh")': lambda x: mt.gelu(x, approximate="tanh"),
+    "prelu": lambda x: mt.prelu(x, x[0, 0]),
+    "clip": lambda x: mt.clip(x, x, x),
     "where": lambda x: mt.where(x == x, x, x),
     "conv_input_gradient": lambda x: mt.conv_input_gradient((2, 2, 3), x, x),
     "conv_weight_gradient": lambda x: mt.conv_weight_gradient(x, (2, 2, 1), x),
@@ -170,8 +181,9 @@ def dtypes_in(row):
 
 
 def result_in(row, dtype):
-    keeps = row["Result"] == "same" or ("same for floats" in row["Result"] and dtype in FLOATS)
-    return dtype if keeps else quoted(row["Result"])[0]
+    if row["Result"] == "widened" and dtype not in FLOATS:
+        return "uint64" if dtype in ("uint16", "uint32", "uint64") else "int64"
+    return dtype if row["Result"] in ("same", "widened") else quoted(row["Result"])[0]
 
 
 def result_of(name, x):

@@ -107,8 +107,8 @@ def test_result_type_counts_only_a_numbers_kind():
         mt.result_type(1, 2.0)
 
 
-def test_devices_never_mix_and_logic_is_for_bools(gpu):
+def test_devices_never_mix_and_floats_have_no_bits(gpu):
     with pytest.raises(mt.ArgumentError, match="devices differ"):
         mt.ones(1, device=gpu) + mt.ones(1, dtype="int32", device="cpu")
-    with pytest.raises(mt.DTypeError, match="take bool tensors, and this one is int64"):
-        mt.asarray([True]) & mt.asarray([2])
+    with pytest.raises(mt.DTypeError, match="float32, but must be an integer"):
+        mt.asarray([True]) & mt.asarray([2.0])

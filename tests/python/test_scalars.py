@@ -50,7 +50,7 @@ def test_floats_beside_integers_and_bools(device):
         (mask * 1 + mask * [1, 1], mt.int64, [2, 0]),
         (mask + 1, mt.int64, [2, 1]),
         (mask * True, mt.bool, [True, False]),
-        (mask & 1, mt.bool, [True, False]),
+        (mask & 1, mt.int64, [1, 0]),
         (small + 1, mt.uint8, [201]),
     ):
         assert (got.dtype, got.tolist()) == (dtype, wanted)

@@ -153,7 +153,7 @@ ERRORS = [
     ("n.__itruediv__(2)", TypeError, "divide: dtypes differ: the result is float32, out is int64"),
     ("n ** -1", ValueError, "no negative powers"),
     ("x.astype(None)", TypeError, "must be a dtype"),
-    ("n & n", TypeError, "take bool tensors"),
+    ("n & 1.5", TypeError, "must be an integer"),
     ("mt.add(x, '1')", TypeError, "an operand must be a Tensor"),
     ("mt.add(1, 2)", TypeError, "x2 must be a Tensor"),
     ("mt.exp(x, out=np.ones((2, 3)))", TypeError, "out must be a Tensor, not ndarray"),

@@ -1,8 +1,9 @@
 /* A plain model of the dtypes, in double. */
 #include "tests/support/numbers.h"
 
-const mt_dtype all_dtypes[8] = {MT_FLOAT32, MT_FLOAT64, MT_FLOAT16, MT_BFLOAT16,
-                                MT_INT32,   MT_INT64,   MT_UINT8,   MT_BOOL};
+const mt_dtype all_dtypes[13] = {MT_FLOAT32, MT_FLOAT64, MT_FLOAT16, MT_BFLOAT16, MT_INT32,
+                                 MT_INT64,   MT_UINT8,   MT_BOOL,    MT_INT8,     MT_INT16,
+                                 MT_UINT16,  MT_UINT32,  MT_UINT64};
 const mt_dtype float_dtypes[4] = {MT_FLOAT32, MT_FLOAT64, MT_FLOAT16, MT_BFLOAT16};
 
 uint64_t random_word(void) {
@@ -50,6 +51,11 @@ double rounded_to(mt_dtype dtype, double value) {
     case MT_FLOAT32: return (float)value;
     case MT_INT32: return clamped(value, INT32_MIN, INT32_MAX);
     case MT_INT64: return clamped(value, -0x1p63, 0x1p63);
+    case MT_INT8: return clamped(value, INT8_MIN, INT8_MAX);
+    case MT_INT16: return clamped(value, INT16_MIN, INT16_MAX);
+    case MT_UINT16: return clamped(value, 0, UINT16_MAX);
+    case MT_UINT32: return clamped(value, 0, UINT32_MAX);
+    case MT_UINT64: return clamped(value, 0, 0x1p64);
     case MT_UINT8: return clamped(value, 0, 255);
     case MT_BOOL: return value != 0;
     default: break;
@@ -65,6 +71,11 @@ double get_value(mt_dtype dtype, const void *data, int64_t index) {
     case MT_FLOAT64: return ((const double *)data)[index];
     case MT_FLOAT32: return ((const float *)data)[index];
     case MT_INT32: return ((const int32_t *)data)[index];
+    case MT_INT8: return (double)((const int8_t *)data)[index];
+    case MT_INT16: return (double)((const int16_t *)data)[index];
+    case MT_UINT16: return (double)((const uint16_t *)data)[index];
+    case MT_UINT32: return (double)((const uint32_t *)data)[index];
+    case MT_UINT64: return (double)((const uint64_t *)data)[index];
     case MT_INT64: return (double)((const int64_t *)data)[index];
     case MT_UINT8:
     case MT_BOOL: return ((const uint8_t *)data)[index];
@@ -79,11 +90,22 @@ double get_value(mt_dtype dtype, const void *data, int64_t index) {
     return bits & 0x8000 ? -size : size;
 }
 
+double wrapped_to(mt_dtype dtype, double value) {
+    if (is_float(dtype) || dtype == MT_BOOL) return rounded_to(dtype, value);
+    const uint64_t bits = value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
+    return get_value(dtype, &bits, 0);
+}
+
 void set_value(mt_dtype dtype, void *data, int64_t index, double value) {
     switch (dtype) {
     case MT_FLOAT64: ((double *)data)[index] = value; return;
     case MT_FLOAT32: ((float *)data)[index] = (float)value; return;
     case MT_INT32: ((int32_t *)data)[index] = (int32_t)value; return;
+    case MT_INT8: ((int8_t *)data)[index] = (int8_t)value; return;
+    case MT_INT16: ((int16_t *)data)[index] = (int16_t)value; return;
+    case MT_UINT16: ((uint16_t *)data)[index] = (uint16_t)value; return;
+    case MT_UINT32: ((uint32_t *)data)[index] = (uint32_t)value; return;
+    case MT_UINT64: ((uint64_t *)data)[index] = (uint64_t)value; return;
     case MT_INT64: ((int64_t *)data)[index] = (int64_t)value; return;
     case MT_UINT8:
     case MT_BOOL: ((uint8_t *)data)[index] = (uint8_t)value; return;
@@ -100,7 +122,6 @@ void set_value(mt_dtype dtype, void *data, int64_t index, double value) {
 
 double random_value(mt_dtype dtype) {
     if (is_float(dtype)) return rounded_to(dtype, (double)(int64_t)random_word() * 0x1p-62);
-    return (double)(dtype == MT_BOOL    ? random_in(0, 1)
-                    : dtype == MT_UINT8 ? random_in(0, 255)
-                                        : random_in(-1000, 1000));
+    if (dtype == MT_BOOL) return (double)random_in(0, 1);
+    return (double)random_in((int64_t)rounded_to(dtype, -1000), (int64_t)rounded_to(dtype, 1000));
 }

@@ -9,7 +9,7 @@ uint64_t random_word(void);
 int64_t random_in(int64_t low, int64_t high); /* both included */
 #define ONE_OF(array) ((array)[random_in(0, COUNT(array) - 1)])
 
-extern const mt_dtype all_dtypes[8], float_dtypes[4];
+extern const mt_dtype all_dtypes[13], float_dtypes[4];
 
 bool is_float(mt_dtype dtype);
 
@@ -18,6 +18,9 @@ double unit_roundoff(mt_dtype dtype);
 
 /* The dtype's nearest value, ties to even; for integers, truncated and saturated. */
 double rounded_to(mt_dtype dtype, double value);
+
+/* The same, but an integer wraps. */
+double wrapped_to(mt_dtype dtype, double value);
 
 double get_value(mt_dtype dtype, const void *data, int64_t index);
 

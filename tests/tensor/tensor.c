@@ -4,7 +4,7 @@
 #include "tests/support/tensors.h"
 
 TEST(EVERY_DEVICE, new_tensors_report_their_properties) {
-    const size_t sizes[] = {4, 8, 2, 2, 4, 8, 1, 1};
+    const size_t sizes[] = {4, 8, 2, 2, 4, 8, 1, 1, 1, 2, 2, 4, 8};
     for (int i = 0; i < COUNT(all_dtypes); i++) {
         mt_dtype dtype = all_dtypes[i], parsed;
         filled(dtype, SHAPE(2, 3), 1);
@@ -18,7 +18,7 @@ TEST(EVERY_DEVICE, new_tensors_report_their_properties) {
         OK(mt_dtype_parse(mt_dtype_name(dtype), &parsed));
         CHECK(parsed == dtype && mt_dtype_size(dtype) == sizes[i]);
     }
-    CHECK(!mt_dtype_name(MT_BOOL + 1) && mt_dtype_size(0) == 0);
+    CHECK(!mt_dtype_name(MT_UINT64 + 1) && mt_dtype_size(0) == 0);
     EQUAL(mt_tensor_size(MADE(mt_empty, device, MT_FLOAT32, 0, NULL)), 1);
 }
 

@@ -76,9 +76,10 @@ static void arithmetic(operation op, mt_dtype dtype, const elementwise_rows *row
         break;
 #define GRADIENT(NAME, ...) VALUE(NAME##_GRADIENT, )
 #define OTHER(NAME, ...) case OP_##NAME:
-        EACH_ARITHMETIC(VALUE)
-        EACH_UNARY(GRADIENT)
+        EACH_HOT(VALUE)
+        EACH_HOT_UNARY(GRADIENT)
         EACH_COMPARISON(OTHER)
+        RARE_CASES
     case OP_WHERE:
     case OP_ADD_THREE: break;
 #undef VALUE

@@ -51,7 +51,7 @@ INLINE void operate_on_row(mt_dtype dtype, operation op, char *const data[], int
                         count);
 #define COMPARISON(NAME, ...)                                                                      \
     if (op == OP_##NAME) operate_plainly(OP_##NAME, dtype, data[0], data[1], data[2], count);
-    EACH_ARITHMETIC(ARITHMETIC)
+    EACH_HOT(ARITHMETIC)
     EACH_COMPARISON(COMPARISON)
 #undef ARITHMETIC
 #undef COMPARISON

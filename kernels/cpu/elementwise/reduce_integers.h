@@ -22,7 +22,7 @@ INLINE void fold_rows(mt_dtype dtype, operation op, void *totals, const void *va
     }
 }
 
-/* Each loop gets its dtype and operation as constants. Sums are of int64 alone. */
+/* Each loop gets its dtype and operation as constants. Sums are of 64 bits alone. */
 #define FOLD_ROW(constant, ...)                                                                    \
     if (dtype == (constant) && op == OP_MAXIMUM) FOLD(constant, OP_MAXIMUM);                       \
     if (dtype == (constant) && op == OP_MINIMUM) FOLD(constant, OP_MINIMUM);

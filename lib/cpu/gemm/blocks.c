@@ -128,6 +128,12 @@ void matmul_finish(const matmul_job *job, walk_offsets at, matrix sums, range ro
                            by_rows ? columns.count : count, sums.row_stride, sums.row_stride,
                            by_rows, bias.column_stride != 0, job->epilogue.activation});
     }
+    if (activation_is_floor(job->epilogue.activation)) return;
+    const int64_t pitch = sums.row_stride * dtype_size(real);
+    cpu_kernels_for(real)->arithmetic(
+        activation_operation(job->epilogue.activation, false), real,
+        &(elementwise_rows){
+            {sums.data, sums.data}, {pitch, pitch}, .rows = rows.count, columns.count});
 }
 
 /* Computes a block of one product of the batch, through the pass's whole depth. */
