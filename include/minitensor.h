@@ -290,6 +290,13 @@ mt_status mt_scalar(const mt_tensor *t, double value, mt_tensor **out);
 mt_status mt_empty_pinned(mt_device owner, mt_dtype dtype, int32_t ndim, const int64_t *shape,
                           mt_tensor **out);
 
+/* A vector of `count` values: start, start + step and so on. The first computes them in float64 and
+ * the second in int64, and they are then converted as by mt_cast. */
+mt_status mt_arange(mt_device device, mt_dtype dtype, double start, double step, int64_t count,
+                    mt_tensor **out);
+mt_status mt_arange_int(mt_device device, mt_dtype dtype, int64_t start, int64_t step,
+                        int64_t count, mt_tensor **out);
+
 typedef void (*mt_deleter)(void *context);
 enum { MT_WRAP_READ_ONLY = 1 };
 
@@ -406,13 +413,6 @@ mt_status mt_fill_int(mt_tensor *t, int64_t value);
 mt_status mt_concat(int64_t count, mt_tensor *const *tensors, int32_t axis, mt_tensor **out);
 mt_status mt_concat_into(int64_t count, mt_tensor *const *tensors, int32_t axis, mt_tensor *out);
 
-/* A copy of the positions along `axis` that `indices` lists, such as the rows of a shuffled batch.
- * The axes of `indices` replace that one. They are integers, on t's device, and may
- * repeat. One that is out of range is refused. On a GPU it gives zeros, and the next call that
- * waits refuses it. */
-mt_status mt_take(const mt_tensor *t, const mt_tensor *indices, int32_t axis, mt_tensor **out);
-mt_status mt_take_into(const mt_tensor *t, const mt_tensor *indices, int32_t axis, mt_tensor *out);
-
 typedef int32_t mt_pad_mode; /* here, what two more on each side make of a b c */
 enum {
     MT_PAD_CONSTANT = 0,  /* v v a b c v v */
@@ -428,6 +428,79 @@ mt_status mt_pad(const mt_tensor *t, int32_t ndim, const int64_t *before, const 
                  mt_pad_mode mode, const mt_tensor *value, mt_tensor **out);
 mt_status mt_pad_into(const mt_tensor *t, int32_t ndim, const int64_t *before, const int64_t *after,
                       mt_pad_mode mode, const mt_tensor *value, mt_tensor *out);
+
+/* ---- Indexing ------------------------------------------------------------------------------ */
+
+/* Indices are integers, on t's device, and may repeat. One that is out of range is refused. On a
+ * GPU it reads zeros or writes nothing, and the next call that waits refuses it. */
+
+/* A copy of the positions along `axis` that `indices` lists, such as the rows of a shuffled batch.
+ * The axes of `indices` replace that one. */
+mt_status mt_take(const mt_tensor *t, const mt_tensor *indices, int32_t axis, mt_tensor **out);
+mt_status mt_take_into(const mt_tensor *t, const mt_tensor *indices, int32_t axis, mt_tensor *out);
+
+/* The same with a list for each line along `axis`. `indices` has as many axes as `t`, and along the
+ * others the two broadcast. For axis 1, result[i][j] is t[i][indices[i][j]]. */
+mt_status mt_take_along_axis(const mt_tensor *t, const mt_tensor *indices, int32_t axis,
+                             mt_tensor **out);
+mt_status mt_take_along_axis_into(const mt_tensor *t, const mt_tensor *indices, int32_t axis,
+                                  mt_tensor *out);
+
+/* Rows of the matrix `weight`. A negative index is out of range. Row `padding_index` gets no
+ * gradient; it is -1 for none. */
+mt_status mt_embedding(const mt_tensor *indices, const mt_tensor *weight, int64_t padding_index,
+                       mt_tensor **out);
+mt_status mt_embedding_into(const mt_tensor *indices, const mt_tensor *weight,
+                            int64_t padding_index, mt_tensor *out);
+
+/* A copy of `t` in which, for axis 1, [i][indices[i][j]] is source[i][j]. Where indices repeat, the
+ * last wins. `indices` has t's axes, and along the others is no larger. `source` broadcasts to it.
+ * With `t` as the twin's output, only those elements are touched. */
+mt_status mt_scatter(const mt_tensor *t, int32_t axis, const mt_tensor *indices,
+                     const mt_tensor *source, mt_tensor **out);
+mt_status mt_scatter_into(const mt_tensor *t, int32_t axis, const mt_tensor *indices,
+                          const mt_tensor *source, mt_tensor *out);
+
+/* The same, but each is added, in a fixed order. Half types are summed in float32. */
+mt_status mt_scatter_add(const mt_tensor *t, int32_t axis, const mt_tensor *indices,
+                         const mt_tensor *source, mt_tensor **out);
+mt_status mt_scatter_add_into(const mt_tensor *t, int32_t axis, const mt_tensor *indices,
+                              const mt_tensor *source, mt_tensor *out);
+
+/* NumPy's t[:, ..., indices[0], indices[1], ...], where the first goes with `axis`. Integers index
+ * one axis. Bools are a mask in the shape of as many axes as they have, and stand for the positions
+ * where it is true; that waits for a GPU. The indices broadcast, and their axes replace those. */
+mt_status mt_index(const mt_tensor *t, int32_t axis, int32_t count, mt_tensor *const *indices,
+                   mt_tensor **out);
+
+/* Writes `values`, which broadcast to the shape of that, over the same elements of `t`. */
+mt_status mt_index_put(mt_tensor *t, int32_t axis, int32_t count, mt_tensor *const *indices,
+                       const mt_tensor *values);
+
+/* The int64 positions of the elements that are not 0, which count in row-major order. The result's
+ * length depends on them, so it waits for a GPU. */
+mt_status mt_flat_nonzero(const mt_tensor *t, mt_tensor **out);
+
+/* ---- Sorting ------------------------------------------------------------------------------- */
+
+/* Sorts are stable. NaN is above infinity, and -0 equals 0. Positions are int64. */
+mt_status mt_sort(const mt_tensor *t, int32_t axis, int32_t descending, mt_tensor **out);
+mt_status mt_sort_into(const mt_tensor *t, int32_t axis, int32_t descending, mt_tensor *out);
+mt_status mt_argsort(const mt_tensor *t, int32_t axis, int32_t descending, mt_tensor **out);
+mt_status mt_argsort_into(const mt_tensor *t, int32_t axis, int32_t descending, mt_tensor *out);
+
+/* The positions of the k largest along an axis, or the k smallest, with the most extreme first.
+ * mt_take_along_axis gives their values. */
+mt_status mt_argtopk(const mt_tensor *t, int64_t k, int32_t axis, int32_t largest, mt_tensor **out);
+mt_status mt_argtopk_into(const mt_tensor *t, int64_t k, int32_t axis, int32_t largest,
+                          mt_tensor *out);
+
+/* Where each value would go in `sorted`: before its equals, or after them if `right` is not 0.
+ * `sorted` is a vector, or has one for each row of `values` along its last axis. */
+mt_status mt_searchsorted(const mt_tensor *sorted, const mt_tensor *values, int32_t right,
+                          mt_tensor **out);
+mt_status mt_searchsorted_into(const mt_tensor *sorted, const mt_tensor *values, int32_t right,
+                               mt_tensor *out);
 
 /* ---- DLPack ---------------------------------------------------------------------------------- */
 
@@ -470,8 +543,9 @@ mt_status mt_python_capsule_destructor(const mt_python_api *api, mt_deleter *out
 
 /* ---- Files --------------------------------------------------------------------------------- */
 
-/* An open .safetensors or .npy file. Threads may share it. Names and metadata are UTF-8, in which
- * the bytes C0 80 stand for U+0000. What a file gives out lasts until it is closed. */
+/* An open .safetensors or .npy file, or the .index.json of a sharded model with all its files.
+ * Threads may share it. Names and metadata are UTF-8, in which the bytes C0 80 stand for U+0000.
+ * What a file gives out lasts until it is closed. */
 typedef struct mt_file mt_file;
 
 /* Tells the format by the contents, and reads and checks only the header. That may have up to
@@ -576,6 +650,16 @@ mt_status mt_random_bits_at(const mt_rng *rng, uint64_t offset, mt_tensor *t);
 /* Fills an int64 or int32 vector of n elements with 0 to n - 1 in a random order, and advances
  * `rng` as a draw of 2n does. The host shuffles, whatever t's device. */
 mt_status mt_random_permutation(mt_rng *rng, mt_tensor *t);
+
+/* Fills an integer tensor with values from `low` to `high` - 1, and advances `rng` as a draw of
+ * four for each does. */
+mt_status mt_random_integers(mt_rng *rng, int64_t low, int64_t high, mt_tensor *t);
+
+/* Draws `count` int64 positions along the last axis of `weights`, each with a chance in proportion
+ * to its weight. Weights must be finite and not negative. Each row needs one that is positive, or
+ * `count` of them without `replacement`. A GPU refuses others at its next wait. */
+mt_status mt_random_multinomial(mt_rng *rng, const mt_tensor *weights, int64_t count,
+                                int32_t replacement, mt_tensor **out);
 
 /* Moves `rng` on as a draw of `count` elements does, such as one that was made in parts. */
 mt_status mt_rng_advance(mt_rng *rng, uint64_t count);
@@ -849,6 +933,12 @@ mt_status mt_argmax(const mt_tensor *t, int32_t count, const int32_t *axes, int3
 mt_status mt_argmax_into(const mt_tensor *t, int32_t count, const int32_t *axes, int32_t keepdims,
                          mt_tensor *out);
 
+/* Running totals along an axis. They have mt_sum's dtype, and floats are totalled in float64. */
+mt_status mt_cumulative_sum(const mt_tensor *t, int32_t axis, mt_tensor **out);
+mt_status mt_cumulative_sum_into(const mt_tensor *t, int32_t axis, mt_tensor *out);
+mt_status mt_cumulative_prod(const mt_tensor *t, int32_t axis, mt_tensor **out);
+mt_status mt_cumulative_prod_into(const mt_tensor *t, int32_t axis, mt_tensor *out);
+
 /* e^t over its sum along an axis, without overflow. It refuses integers and bools. A new result
  * lies in memory as an elementwise one does. */
 mt_status mt_softmax(const mt_tensor *t, int32_t axis, mt_tensor **out);
@@ -1024,7 +1114,7 @@ mt_status mt_avg_pool_into(const mt_tensor *x, const mt_pool_options *options, m
 mt_status mt_pool_shape(int32_t ndim, const int64_t *x_shape, const mt_pool_options *options,
                         int64_t *shape);
 
-/* ---- Batch normalisation and linear layers ------------------------------------------------- */
+/* ---- Normalisation and linear layers ------------------------------------------------------- */
 
 typedef struct {
     uint64_t size;            /* set by mt_batch_norm_options_init */
@@ -1066,6 +1156,21 @@ mt_status mt_rms_norm(const mt_tensor *x, int32_t ndim, const int64_t *normalize
 mt_status mt_rms_norm_into(const mt_tensor *x, int32_t ndim, const int64_t *normalized_shape,
                            const mt_tensor *weight, double epsilon, mt_tensor *out);
 
+/* (x - mean) / sqrt(variance + epsilon) · weight + bias, likewise. */
+mt_status mt_layer_norm(const mt_tensor *x, int32_t ndim, const int64_t *normalized_shape,
+                        const mt_tensor *weight, const mt_tensor *bias, double epsilon,
+                        mt_tensor **out);
+mt_status mt_layer_norm_into(const mt_tensor *x, int32_t ndim, const int64_t *normalized_shape,
+                             const mt_tensor *weight, const mt_tensor *bias, double epsilon,
+                             mt_tensor *out);
+
+/* The same for an x of [N, C, ...], over each of a sample's `groups` runs of channels. `weight` and
+ * `bias` have a value for each channel. */
+mt_status mt_group_norm(const mt_tensor *x, int64_t groups, const mt_tensor *weight,
+                        const mt_tensor *bias, double epsilon, mt_tensor **out);
+mt_status mt_group_norm_into(const mt_tensor *x, int64_t groups, const mt_tensor *weight,
+                             const mt_tensor *bias, double epsilon, mt_tensor *out);
+
 typedef struct {
     uint64_t size;            /* set by mt_linear_options_init */
     mt_activation activation; /* default none */
@@ -1081,6 +1186,81 @@ mt_status mt_linear(const mt_tensor *x, const mt_tensor *weight, const mt_tensor
                     const mt_linear_options *options, mt_tensor **out);
 mt_status mt_linear_into(const mt_tensor *x, const mt_tensor *weight, const mt_tensor *bias,
                          const mt_linear_options *options, mt_tensor *out);
+
+/* ---- Attention ----------------------------------------------------------------------------- */
+
+typedef struct {
+    uint64_t size;     /* set by mt_attention_options_init */
+    double scale;      /* of the scores; the default, NaN, is 1 / √size */
+    double dropout;    /* the chance that a weight is dropped; default 0 */
+    mt_rng *rng;       /* which dropout needs, and advances */
+    int64_t is_causal; /* 1 hides the keys that come after each query; default 0 */
+} mt_attention_options;
+
+mt_status mt_attention_options_init(mt_attention_options *options, size_t size);
+
+/* softmax(scale · q @ kᵀ + mask) @ v, for tensors of [batch, heads, length, size]. v's size may
+ * differ. If k and v have fewer heads, each serves a run of q's. Its memory grows only with the
+ * lengths, both ways. A new result's axes lie in memory in the order of q's.
+ *
+ * `mask` broadcasts to [batch, heads, queries, keys]. False or -∞ in it hides a key from a query,
+ * and then nothing in that key or its value reaches the query. One that sees no key gives 0.
+ * `key_lengths` has an integer for each sample, and later keys are not read. A causal query i sees
+ * keys 0 to i; but with `key_lengths`, the last query sees up to the last valid key. Those two and
+ * `options` may be NULL. */
+mt_status mt_attention(const mt_tensor *q, const mt_tensor *k, const mt_tensor *v,
+                       const mt_tensor *mask, const mt_tensor *key_lengths,
+                       const mt_attention_options *options, mt_tensor **out);
+mt_status mt_attention_into(const mt_tensor *q, const mt_tensor *k, const mt_tensor *v,
+                            const mt_tensor *mask, const mt_tensor *key_lengths,
+                            const mt_attention_options *options, mt_tensor *out);
+
+/* Writes `values`, of [batch, heads, length, size], into `cache` at `positions` along axis 2. Those
+ * are indices, of [length] or [batch, length]. */
+mt_status mt_write_cache(mt_tensor *cache, const mt_tensor *positions, const mt_tensor *values);
+
+/* Rotary position embedding of an x of [..., length, size]: pair i turns by position · base^(-2i /
+ * size), an angle found in float64. It is elements i and i + size / 2; or if `interleaved` is not
+ * 0, 2i and 2i + 1. `positions` are integers: [length], [batch, length] for x's first axis, or with
+ * all of x's axes but the last. */
+mt_status mt_rope(const mt_tensor *x, const mt_tensor *positions, double base, int32_t interleaved,
+                  mt_tensor **out);
+mt_status mt_rope_into(const mt_tensor *x, const mt_tensor *positions, double base,
+                       int32_t interleaved, mt_tensor *out);
+
+/* ---- Dropout and interpolation ------------------------------------------------------------- */
+
+/* 0 where a float32 draw of mt_random_uniform in x's shape is below `p`, and elsewhere x / (1 - p).
+ * It advances `rng` as that draw does. The backward pass draws again, and so no mask is kept. */
+mt_status mt_dropout(const mt_tensor *x, double p, mt_rng *rng, mt_tensor **out);
+mt_status mt_dropout_into(const mt_tensor *x, double p, mt_rng *rng, mt_tensor *out);
+
+typedef int32_t mt_interpolation;
+enum {
+    MT_INTERPOLATION_NEAREST = 0,
+    MT_INTERPOLATION_NEAREST_EXACT = 1,
+    MT_INTERPOLATION_LINEAR = 2,
+    MT_INTERPOLATION_CUBIC = 3
+};
+
+typedef struct {
+    uint64_t size;              /* set by mt_interpolate_options_init */
+    double scale[MT_CONV_AXES]; /* the factor that gave each size; the default, 0, is the sizes'
+                                   ratio */
+    int64_t
+        align_corners; /* 1 maps the first and last pixels' centres onto each other; default 0 */
+    mt_interpolation mode; /* default MT_INTERPOLATION_NEAREST */
+    mt_layout layout;      /* default MT_LAYOUT_NCHW */
+} mt_interpolate_options;
+
+mt_status mt_interpolate_options_init(mt_interpolate_options *options, size_t size);
+
+/* Resizes the `count` spatial axes of a floating-point x, 1 to 3 of them, as PyTorch does.
+ * `options` may be NULL. A new result's axes lie in memory in the order of x's. */
+mt_status mt_interpolate(const mt_tensor *x, int32_t count, const int64_t *sizes,
+                         const mt_interpolate_options *options, mt_tensor **out);
+mt_status mt_interpolate_into(const mt_tensor *x, int32_t count, const int64_t *sizes,
+                              const mt_interpolate_options *options, mt_tensor *out);
 
 /* ---- Prepared weights ---------------------------------------------------------------------- */
 
@@ -1213,6 +1393,21 @@ mt_status mt_binary_cross_entropy_with_logits_into(const mt_tensor *logits, cons
                                                    const mt_tensor *positive_weight,
                                                    mt_reduction reduction, mt_tensor *out);
 
+/* For d = x - target: d², |d|, and d² / 2 that goes on straight beyond ±delta. `target` has x's
+ * shape. */
+mt_status mt_mse_loss(const mt_tensor *x, const mt_tensor *target, mt_reduction reduction,
+                      mt_tensor **out);
+mt_status mt_mse_loss_into(const mt_tensor *x, const mt_tensor *target, mt_reduction reduction,
+                           mt_tensor *out);
+mt_status mt_l1_loss(const mt_tensor *x, const mt_tensor *target, mt_reduction reduction,
+                     mt_tensor **out);
+mt_status mt_l1_loss_into(const mt_tensor *x, const mt_tensor *target, mt_reduction reduction,
+                          mt_tensor *out);
+mt_status mt_huber_loss(const mt_tensor *x, const mt_tensor *target, double delta,
+                        mt_reduction reduction, mt_tensor **out);
+mt_status mt_huber_loss_into(const mt_tensor *x, const mt_tensor *target, double delta,
+                             mt_reduction reduction, mt_tensor *out);
+
 /* ---- Optimisers ---------------------------------------------------------------------------- */
 
 /* It holds a reference to each of its parameters, and their state. Calls on one are the caller's to
@@ -1220,16 +1415,22 @@ mt_status mt_binary_cross_entropy_with_logits_into(const mt_tensor *logits, cons
 typedef struct mt_optimizer mt_optimizer;
 
 typedef int32_t mt_optimizer_kind;
-enum { MT_OPTIMIZER_SGD = 0, MT_OPTIMIZER_ADAM = 1, MT_OPTIMIZER_ADAMAX = 2 };
+enum {
+    MT_OPTIMIZER_SGD = 0,
+    MT_OPTIMIZER_ADAM = 1,
+    MT_OPTIMIZER_ADAMAX = 2,
+    MT_OPTIMIZER_ADAMW = 3
+};
 
 typedef struct {
-    uint64_t size;                /* set by mt_optimizer_options_init */
-    mt_optimizer_kind kind;       /* default MT_OPTIMIZER_SGD */
-    int32_t nesterov;             /* SGD's: 1 or 0; default 0 */
-    double learning_rate;         /* default 0.001 */
-    double weight_decay;          /* adds this times the parameter to its gradient; default 0 */
+    uint64_t size;          /* set by mt_optimizer_options_init */
+    mt_optimizer_kind kind; /* default MT_OPTIMIZER_SGD */
+    int32_t nesterov;       /* SGD's: 1 or 0; default 0 */
+    double learning_rate;   /* default 0.001 */
+    double weight_decay; /* adds this times the parameter to its gradient, or in AdamW to its step;
+                            default 0 */
     double momentum, dampening;   /* SGD's; default 0 */
-    double beta1, beta2, epsilon; /* Adam's and Adamax's; default 0.9, 0.999 and 1e-8 */
+    double beta1, beta2, epsilon; /* all but SGD's; default 0.9, 0.999 and 1e-8 */
 } mt_optimizer_options;
 
 mt_status mt_optimizer_options_init(mt_optimizer_options *options, size_t size);
@@ -1245,6 +1446,11 @@ mt_status mt_optimizer_step(mt_optimizer *optimizer);
 
 /* Drops the parameters' gradients, so that the next backward pass starts afresh. */
 mt_status mt_optimizer_clear_gradients(mt_optimizer *optimizer);
+
+/* Scales the parameters' gradients down, if need be, so that their joint 2-norm is at most `limit`.
+ * `*out` receives the norm that they had, as float32 or float64. It does not wait for a GPU. */
+mt_status mt_clip_gradient_norm(int64_t count, mt_tensor *const *parameters, double limit,
+                                mt_tensor **out);
 
 /* Any option but the kind may change between steps. Pass sizeof *options as `size`. */
 mt_status mt_optimizer_get_options(const mt_optimizer *optimizer, mt_optimizer_options *options,

@@ -154,7 +154,7 @@ def package() -> str:
     text = re.sub(r"(?<=_dtypes import )(DType.*|\([^)]*\))", f"DType, {types}", text)
     imports = [node for node in ast.parse(text).body if isinstance(node, ast.ImportFrom)]
     names = [alias.asname or alias.name for node in imports for alias in node.names]
-    public = [name for name in names if not name.startswith("_")]
+    public = [name for name in names if not name.startswith("_")] + ["newaxis"]
     return re.sub(r"__all__ = \[[^]]*\]", f"__all__ = {public}", text)
 
 

@@ -44,6 +44,13 @@ INLINE vec sine_of_half_turns(vec x) {
     return odd_series(x, series, sizeof series / sizeof *series);
 }
 
+/* For rotary embeddings, of an angle from -1 to 1 half turns. */
+INLINE void cosine_and_sine(vec angle, vec *cosine, vec *sine) {
+    const vec size = vec_abs(angle), of_size = sine_of_half_turns(vec_min(1 - size, size));
+    *cosine = vec_select(size == 0, vec_splat(1), sine_of_half_turns((real)0.5 - size));
+    *sine = vec_select(angle < 0, -of_size, of_size);
+}
+
 /* In [0, 1), from the word's low bits. */
 INLINE vec standard_uniform(vec_bits word) {
     return vec_from_bits(mantissa(word) | bits_of(1)) - 1;

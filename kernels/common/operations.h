@@ -9,7 +9,7 @@
 typedef enum { TAKES_FLOATS, TAKES_NUMBERS, TAKES_ALL, TAKES_INTEGERS, TAKES_BITS } operand_dtypes;
 
 /* What a gradient needs of the forward pass. */
-enum { SAVES_NOTHING = 0, SAVES_A = 1, SAVES_B = 2, SAVES_BOTH = 3, SAVES_RESULT = 1 << 5 };
+enum { SAVES_NOTHING = 0, SAVES_A = 1, SAVES_B = 2, SAVES_BOTH = 3, SAVES_RESULT = 1 << 6 };
 
 /* Integer arithmetic is unsigned, so that it wraps. */
 #define WRAPS(x) ((uint64_t)(x))
@@ -101,6 +101,10 @@ enum { SAVES_NOTHING = 0, SAVES_A = 1, SAVES_B = 2, SAVES_BOTH = 3, SAVES_RESULT
     X(BITWISE_LEFT_SHIFT,  bitwise_left_shift,  TAKES_INTEGERS, 8, 0, WRAPS(b) < 64 ? WRAPS(a) << b : 0) \
     X(BITWISE_RIGHT_SHIFT, bitwise_right_shift, TAKES_INTEGERS, 8, 0, shifted_right(dtype, a, b))
 
+/* Nor has this, which has no public function either. It is the upper half of a uint64 product. */
+#define EACH_INTERNAL_RARE(X) \
+    X(MULTIPLY_HIGH, multiply_high, TAKES_INTEGERS, 8, 0, (unsigned __int128)WRAPS(a) * WRAPS(b) >> 64)
+
 /* X(NAME, name, operator) */
 #define EACH_COMPARISON(X) \
     X(EQUAL,         equal,         ==) \
@@ -114,7 +118,7 @@ enum { SAVES_NOTHING = 0, SAVES_A = 1, SAVES_B = 2, SAVES_BOTH = 3, SAVES_RESULT
 #define EACH_UNARY(X) EACH_HOT_UNARY(X) EACH_RARE_UNARY(X)
 #define EACH_BINARY(X) EACH_HOT_BINARY(X) EACH_RARE_BINARY(X)
 #define EACH_HOT(X) EACH_HOT_UNARY(X) EACH_HOT_BINARY(X) EACH_INTERNAL_BINARY(X)
-#define EACH_RARE(X) EACH_RARE_UNARY(X) EACH_RARE_BINARY(X) EACH_BITWISE(X)
+#define EACH_RARE(X) EACH_RARE_UNARY(X) EACH_RARE_BINARY(X) EACH_BITWISE(X) EACH_INTERNAL_RARE(X)
 
 /* The labels of all the rare operations and their gradients, for a switch. */
 #define VALUE_CASE(NAME, ...) case OP_##NAME:
@@ -150,9 +154,10 @@ INLINE operation_traits traits_of(operation op) {
         t.cost = 4, t.takes = TAKES_FLOATS;                                                        \
         break;
 #define COMPARISON(NAME, ...) case OP_##NAME:
-        EACH_UNARY(UNARY)            // NOLINT(bugprone-branch-clone)
-        EACH_BINARY(BINARY)          // NOLINT(bugprone-branch-clone)
-        EACH_BITWISE(BINARY)         // NOLINT(bugprone-branch-clone)
+        EACH_UNARY(UNARY)    // NOLINT(bugprone-branch-clone)
+        EACH_BINARY(BINARY)  // NOLINT(bugprone-branch-clone)
+        EACH_BITWISE(BINARY) // NOLINT(bugprone-branch-clone)
+        EACH_INTERNAL_RARE(BINARY)
         EACH_INTERNAL_BINARY(BINARY) // NOLINT(bugprone-branch-clone)
         EACH_COMPARISON(COMPARISON) t.compares = true;
         break;

@@ -5,11 +5,19 @@
 #include "kernels/common/conv_job.h"
 #include "kernels/common/jobs.h"
 
-typedef enum { CHECKS_INDICES, CHECKS_LABELS, CHECKS_EXPONENTS, CHECKS_DIVISORS } check_kind;
+typedef enum {
+    CHECKS_INDICES,
+    CHECKS_LABELS,
+    CHECKS_EXPONENTS,
+    CHECKS_DIVISORS,
+    CHECKS_WEIGHTS,
+    CHECKS_LENGTHS
+} check_kind;
 
 /* The values that are allowed, and what a message about another needs. */
 typedef struct {
     int64_t least, greatest;
+    char operation[32]; /* the public function that queued it, which a GPU's back end sets */
     check_kind kind;
     char dtype[12];     /* the name of the exponents' */
     int64_t ignored;    /* a label */
@@ -29,20 +37,20 @@ typedef struct {
     walk elements;
 } range_job;
 
-/* Gathers picked = table[index], in any dtype. Or scatters table[index] += picked, in a
- * floating-point dtype. The walk is over (picked, table, indices), and leaves out the table's
- * indexed axis. */
+typedef enum { INDEX_GATHER, INDEX_PUT, INDEX_ADD } index_action;
+
+/* picked = table[index], table[index] = picked, or table[index] += picked. Only floats and int64
+ * are added. The walk is over (picked, table, indices), and leaves out the table's indexed axis. */
 typedef struct {
     char *picked, *table;
     const int64_t *indices;
     mt_dtype dtype;
-    bool scatters;
+    index_action action;
     int64_t length, stride; /* of the indexed axis */
     walk elements;
     walk_axis
         serial; /* at each step of the walk, these go one after another, as they may collide */
-    const range_check
-        *check; /* -length to length - 1. Only a back end with range jobs gets others. */
+    const range_check *check; /* only a back end with range jobs gets indices outside it */
 } index_job;
 
 INLINE int64_t index_offset(const index_job *job, int64_t at) {
@@ -110,7 +118,8 @@ typedef enum {
 /* An optimiser's formula for one step, in update.h's terms. */
 typedef struct {
     update_kind kind;
-    double rate, decay;
+    double rate, decay,
+        kept; /* the last is the share of the parameter that decoupled decay leaves */
     double first_kept, first_added, second_kept, second_added; /* how the moments follow */
     double second_correction, epsilon;
 } update_formula;

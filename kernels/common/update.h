@@ -16,5 +16,5 @@ INLINE vec updated_parameter(const update_formula *f, vec parameter, vec gradien
         *second = vec_maximum(*second * (real)f->second_kept, vec_abs(gradient) + (real)f->epsilon);
         step /= *second;
     }
-    return parameter - step * (real)f->rate;
+    return parameter * (real)f->kept - step * (real)f->rate;
 }

@@ -5,6 +5,7 @@
 
 #include "kernels/common/training_jobs.h"
 #include "kernels/cpu/conv/arguments.h"
+#include "kernels/cpu/nn/arguments.h"
 
 enum {
     CACHE_LINE = 64,
@@ -32,6 +33,7 @@ typedef struct {
     double alpha;
     mt_dtype b_dtype;
     bool accumulate;
+    bool skips_by_a;   /* in `skipping`: the zeros are a's, not b's */
     bool fetches_c;    /* in `direct`: c is not cached, so each strip of rows prefetches the next */
     void *next_c;      /* in `packed`: the next tile of c, to prefetch */
     const char *ahead; /* memory to prefetch meanwhile, one cache line for every 4 of depth */
@@ -94,11 +96,12 @@ typedef struct {
     int32_t mr, nr, kr;                  /* the tile of `packed`, and how panels interleave k */
     int32_t direct_rows, direct_columns; /* the tile at which `direct` is fastest */
     void (*pack)(const packing *p);
-    void (*packed)(const tile *t); /* a and b are panels */
-    void (*direct)(const tile *t); /* any size, with operands in place */
-    void (*dots)(const tile *t);   /* a few rows, by a b whose columns are contiguous */
-    void (*axpys)(const tile *t);  /* a few rows, by a b whose rows are contiguous */
-    void (*row)(const tile *t);    /* one row, by ROW_PANELS whole panels that are b_stride apart */
+    void (*packed)(const tile *t);   /* a and b are panels */
+    void (*direct)(const tile *t);   /* any size, with operands in place */
+    void (*dots)(const tile *t);     /* a few rows, by a b whose columns are contiguous */
+    void (*axpys)(const tile *t);    /* a few rows, by a b whose rows are contiguous */
+    void (*skipping)(const tile *t); /* as `direct`, to the bit; but a 0 hides even a NaN */
+    void (*row)(const tile *t); /* one row, by ROW_PANELS whole panels that are b_stride apart */
 } gemm_config;
 
 /* For one of float32 and float64. */
@@ -130,6 +133,7 @@ typedef struct {
     elementwise_kernel *arithmetic;
     reduce_kernels reduce;
     void (*softmax)(void *out, const void *in, int64_t count, bool logarithm);
+    layer_kernels layers;
     void (*affine)(const affine_rows *rows);
     void (*norm_sums)(const norm_rows *rows);
     void (*norm_gradient)(const norm_rows *rows);

@@ -12,9 +12,12 @@
 #include "kernels/cpu/gemm/microkernel.h"
 #include "kernels/cpu/gemm/pack.h"
 #include "kernels/cpu/nn/affine.h"
+#include "kernels/cpu/nn/attention.h"
 #include "kernels/cpu/nn/norm.h"
 #include "kernels/cpu/nn/pooling.h"
 #include "kernels/cpu/nn/pooling_gradient.h"
+#include "kernels/cpu/nn/rope.h"
+#include "kernels/cpu/nn/row_norm.h"
 #include "kernels/cpu/nn/softmax.h"
 #include "kernels/cpu/nn/update.h"
 
@@ -34,6 +37,7 @@
      .direct = multiply_direct,                                                                    \
      .dots = multiply_dots,                                                                        \
      .axpys = multiply_axpys,                                                                      \
+     .skipping = multiply_skipping_zeros,                                                          \
      .row = multiply_row},
 
 /* The first row for a dtype is the one used. */
@@ -64,6 +68,8 @@ const real_kernels JOIN(BY_PRECISION(float32_kernels_, float64_kernels_), ISA) =
     .arithmetic = arithmetic,
     .reduce = {reduce_runs, reduce_rows},
     .softmax = softmax_line,
+    .layers = {row_norm, hide_keys, weigh_scores, finish_queries, find_deltas, score_gradients,
+               all_finite, dropout, rope_table, rotate},
     .affine = affine,
     .norm_sums = norm_sums,
     .norm_gradient = norm_gradient,

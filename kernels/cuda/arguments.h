@@ -4,6 +4,9 @@
 #define KERNELS_CUDA_ARGUMENTS_H
 
 #include "kernels/common/digest.h"
+#include "kernels/common/layer_jobs.h"
+#include "kernels/common/ordering_jobs.h"
+#include "kernels/common/resampling.h"
 #include "kernels/common/training_jobs.h"
 #include "kernels/cuda/layout.h"
 
@@ -148,6 +151,47 @@ typedef struct {
     double *partials; /* each block's loss and weight */
 } cross_entropy_arguments;
 
+typedef struct {
+    line_set lines;
+    row_norm_job job;
+    divider groups, inner;
+    double share; /* 1 / length */
+} row_norm_arguments;
+
+/* A team sums one channel over one part of the samples. */
+typedef struct {
+    row_norm_job job;
+    team_shape teams;
+    int64_t count;
+    divider channels, in_group;
+} row_sums_arguments;
+
+/* ---- Attention, rotary embedding and interpolation ---- */
+
+/* A block takes a tile of queries, or of keys, and this many columns of their results. */
+enum { ATTENTION_TILE = QUERY_BLOCK, DECODED_QUERIES = 4 };
+
+typedef struct {
+    attention_job job;
+    divider chunks, tiles, heads, group;
+    double kept_scale; /* of the weights that dropout keeps */
+    char *deltas;      /* for each query, Σ out · gradient */
+    bool only_mends;   /* another kernel has written the results, and those that are finite stay */
+} attention_arguments;
+
+typedef struct {
+    rope_job job;
+    divider pairs;
+    operand_layout at[3];
+} rope_arguments;
+
+/* The elements go in the output's order, and operand 2 counts their positions along the axis. */
+typedef struct {
+    resample_job job;
+    int64_t count;
+    operand_layout at[3];
+} resample_arguments;
+
 /* ---- Windows ---- */
 
 enum { CONV_RUN = 64 };
@@ -182,7 +226,7 @@ enum { GATHERED_EACH = 4, SORTED_IN_BLOCK = 1024 };
 typedef struct {
     char *picked, *table;
     const int64_t *indices;
-    int64_t count, length, stride;
+    int64_t count, length, stride, least; /* that an index may be */
     operand_layout at[3];
 } indexing;
 
@@ -192,22 +236,27 @@ typedef struct {
     bool in_packs; /* of neighbours that share an index. If not, a thread takes GATHERED_EACH. */
 } gather_arguments;
 
-/* The offsets in the table and in picked that one index joins. */
+/* Pairs are sorted by their keys. In a scatter they are the offsets in the table and in picked that
+ * one index joins. */
 typedef struct __attribute__((aligned(PACK_BYTES))) {
-    int64_t entry, picked;
-} scatter_pair;
+    int64_t key, value;
+} sorted_pair;
 
 typedef struct {
     indexing each; /* over the indices alone */
-    const scatter_pair *from;
-    scatter_pair *to;
-    int64_t run; /* the length of the sorted runs in `from` */
+    sorted_pair *to;
 } sort_arguments;
+
+typedef struct {
+    const sorted_pair *from;
+    sorted_pair *to;
+    int64_t count, run; /* the second is the length of the sorted runs in `from` */
+} merge_arguments;
 
 /* A thread takes one pair or one chunk of pairs, and `width` columns. */
 typedef struct {
     char *picked, *table;
-    const scatter_pair *sorted;
+    const sorted_pair *sorted;
     char *chunk_sums; /* [chunks][columns], for chunks that go to a single entry */
     int64_t pairs, columns;
     int32_t chunk_bits, width;
@@ -216,6 +265,33 @@ typedef struct {
     bool pairs_first; /* which kind that is */
     int64_t threads;
 } scatter_arguments;
+
+/* ---- Sorts, searches and running totals ---- */
+
+typedef struct {
+    sort_job job;
+    sorted_pair *to;
+    int64_t count;
+    int32_t line_bits; /* of a padded line's length */
+    const sorted_pair *sorted;
+    divider kept;
+    operand_layout out_lines, in_lines;
+} order_arguments;
+
+typedef struct {
+    search_job job;
+    operand_layout at[3];
+} search_arguments;
+
+/* A thread takes one part of one line. */
+typedef struct {
+    scan_job job;
+    divider lines;
+    int64_t threads, part;
+    char *totals; /* [parts][lines]: each part's own if `only_totals`, or else running ones */
+    bool only_totals;
+    operand_layout out_lines, in_lines;
+} scan_arguments;
 
 /* ---- Optimisers ---- */
 

@@ -14,6 +14,12 @@ template <typename Value> struct sum_fold {
     __device__ void join(sum_fold other) { value += other.value; }
 };
 
+/* It passes over NaN, which reaches a softmax through its sum. */
+template <typename Value> struct largest_fold {
+    Value value;
+    __device__ void join(largest_fold other) { value = fmax(value, other.value); }
+};
+
 struct two_sums {
     double first, second;
 
@@ -70,6 +76,11 @@ template <typename Fold> INLINE Fold join_team(Fold fold, team_shape t) {
         fold.join(of_threads[first + other]);
     __syncthreads(); /* before another join writes */
     return fold;
+}
+
+/* Whether it holds for any thread of the block. The whole block calls it. */
+INLINE bool in_any_thread(bool holds) {
+    return join_team(sum_fold<unsigned>{holds}, team_shape{BLOCK_BITS, 0}).value > 0;
 }
 
 /* Each ends as it began, at 0. A GPU runs our kernels one after another. */

@@ -8,12 +8,6 @@
 #include "kernels/cuda/join.h"
 #include "kernels/cuda/pack.h"
 
-/* It passes over NaN, which reaches a softmax through its sum. */
-template <typename Value> struct largest_fold {
-    Value value;
-    __device__ void join(largest_fold other) { value = fmax(value, other.value); }
-};
-
 /* A softmax is e^(x - largest) / total. */
 template <typename Value> struct normalizer { Value largest, total; };
 

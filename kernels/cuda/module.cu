@@ -1,6 +1,8 @@
 /* All the kernels, as the one module that the library embeds. */
 #include "kernels/cuda/kernels.h"
 
+#include "kernels/cuda/attention.cu"
+#include "kernels/cuda/attention_gradients.cu"
 #include "kernels/cuda/batch_norm.cu"
 #include "kernels/cuda/conv.cu"
 #include "kernels/cuda/copy.cu"
@@ -12,8 +14,13 @@
 #include "kernels/cuda/random.cu"
 #include "kernels/cuda/rare.cu"
 #include "kernels/cuda/reduce.cu"
+#include "kernels/cuda/resample.cu"
+#include "kernels/cuda/rope.cu"
+#include "kernels/cuda/row_norm.cu"
+#include "kernels/cuda/scan.cu"
 #include "kernels/cuda/scatter.cu"
 #include "kernels/cuda/softmax.cu"
+#include "kernels/cuda/sort.cu"
 #include "kernels/cuda/update.cu"
 
 /* The bounds make sure that a block has registers enough. Told that two blocks on a multiprocessor
@@ -31,11 +38,13 @@ EACH_PLAIN_KERNEL(PLAIN, any)
     KERNEL(name##_##dtype, constant, arguments,                                                    \
            name<constant>) /* NOLINT(bugprone-macro-parentheses) */
 #define OF_ANY_DTYPE(constant, dtype, ...) EACH_KERNEL_OF_ANY_DTYPE(TYPED, constant, dtype)
-#define OF_FLOATS(constant, dtype, ...) EACH_KERNEL_OF_FLOATS(TYPED, constant, dtype)
+#define OF_FLOATS(constant, dtype, ...)                                                            \
+    EACH_KERNEL_OF_FLOATS(TYPED, constant, dtype) EACH_KERNEL_OF_SUMS(TYPED, constant, dtype)
 #define OF_REALS(constant, dtype, ...) EACH_KERNEL_OF_REALS(TYPED, constant, dtype)
 #define OF_SIZES(constant, dtype, ...) EACH_KERNEL_OF_SIZES(TYPED, constant, dtype)
 EACH_DTYPE(OF_ANY_DTYPE)
 EACH_FLOAT_DTYPE(OF_FLOATS)
+EACH_KERNEL_OF_SUMS(TYPED, MT_INT64, int64)
 EACH_REAL_DTYPE(OF_REALS)
 EACH_SIZE_OF_DTYPE(OF_SIZES)
 

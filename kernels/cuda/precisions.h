@@ -50,10 +50,10 @@ typedef uint64_t vec_bits;
 } // namespace float64
 #undef REAL_BITS
 
-using float32::activated, float32::exponential, float32::normal_radius, float32::normal_values,
-    float32::operate, float32::uniform_value, float32::updated_parameter;
-using float64::activated, float64::exponential, float64::normal_radius, float64::normal_values,
-    float64::operate, float64::uniform_value, float64::updated_parameter;
+using float32::activated, float32::cosine_and_sine, float32::exponential, float32::normal_radius,
+    float32::normal_values, float32::operate, float32::uniform_value, float32::updated_parameter;
+using float64::activated, float64::cosine_and_sine, float64::exponential, float64::normal_radius,
+    float64::normal_values, float64::operate, float64::uniform_value, float64::updated_parameter;
 
 template <operation op> INLINE int64_t operate(int64_t a, int64_t b) {
     return operate_on_int64(op, a, b);

@@ -1,27 +1,7 @@
-/* Random fills. A thread makes whole Philox blocks, numbered by where their values go, so nothing
- * depends on the grid. */
-#include <curand_philox4x32_x.h> /* all of curand_kernel.h would embed 200 kB of tables */
-
-#include "kernels/common/philox.h"
-#include "kernels/cuda/indexing.h"
-#include "kernels/cuda/precisions.h"
-
-/* What one Philox block yields. Its alignment lets it be stored by one instruction. */
-template <typename Value> struct alignas(PHILOX_BLOCK_BYTES) block_of {
-    static constexpr int count = PHILOX_BLOCK_BYTES / sizeof(Value);
-    Value values[count];
-};
-
-template <typename Word> INLINE block_of<Word> philox_block(const mt_rng &start, int64_t index) {
-    mt_rng rng = philox_advance(start, index, 0);
-    uint4 x =
-        curand_Philox4x32_10(uint4{rng.counter[0], rng.counter[1], rng.counter[2], rng.counter[3]},
-                             uint2{rng.key[0], rng.key[1]});
-    if constexpr (sizeof(Word) == 4)
-        return {{x.x, x.y, x.z, x.w}};
-    else
-        return {{(uint64_t)x.x << 32 | x.y, (uint64_t)x.z << 32 | x.w}};
-}
+/* Random fills and dropout. A thread makes whole Philox blocks, numbered by where their values go,
+ * so nothing depends on the grid. */
+#include "kernels/cuda/philox.h"
+#include "kernels/cuda/quad.h"
 
 template <typename Value>
 INLINE void store_value(const random_job &job, int64_t index, Value value) {
@@ -83,4 +63,17 @@ template <mt_dtype dtype> INLINE void random_uniform(const random_job &job) {
 
 template <mt_dtype dtype> INLINE void random_normal(const random_job &job) {
     fill_randomly<RANDOM_NORMAL, value_t<dtype>, word_t<dtype>>(job);
+}
+
+template <mt_dtype real> INLINE void dropout(const dropout_job &job) {
+    typedef value_t<real> Value;
+    const Value scale = (Value)dropout_scale(job.p);
+    FOR_EACH_INDEX (index, divide_up(job.count, 4)) {
+        const int count = pack_count<4>(job.count - 4 * index);
+        const unsigned kept = kept_by_dropout(job.rng, 4 * index, job.p);
+        quad<Value> x = load_quad<Value>(job.dtype, job.in, 4 * index, count);
+        FOR_UNROLLED (int i = 0; i < 4; i++)
+            x.set(i, kept >> i & 1 ? x[i] * scale : 0);
+        store_quad(job.dtype, job.out, 4 * index, count, x);
+    }
 }

@@ -1,63 +1,21 @@
 /* Scattering. A stable merge sort brings together the indices that name one entry, and one thread
  * adds those up, so the order is fixed. Long runs are first summed in chunks. */
 #include "kernels/cuda/indexing.h"
+#include "kernels/cuda/merge.h"
 #include "kernels/cuda/pack.h"
 
-/* That of a bad index, which the gather has reported. */
+/* That of a bad index, which another kernel has reported. */
 constexpr int64_t NO_ENTRY = INT64_MAX;
 
-/* The first of the sorted pairs from `low` to `high` whose entry is beyond this one, or is it. */
-INLINE int64_t search_pairs(const scatter_pair *pairs, int64_t low, int64_t high, int64_t entry,
-                            bool passes_equal) {
-    FOR_ROLLED (; low < high;) {
-        const int64_t middle = (low + high) >> 1, found = pairs[middle].entry;
-        if (found < entry || (passes_equal && found == entry))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-/* Puts pair i where it goes when its run is merged with the neighbouring one. */
-INLINE void merge_pair(const scatter_pair *from, scatter_pair *to, int64_t count, int64_t run,
-                       int64_t i) {
-    const scatter_pair pair = from[i];
-    const int64_t other = minimum((i ^ run) & -run, count),
-                  before =
-                      search_pairs(from, other, minimum(other + run, count), pair.entry, i & run) -
-                      other;
-    to[(i & ~run) + before] = pair;
-}
-
-/* Each block makes and sorts SORTED_IN_BLOCK pairs. */
 INLINE void sort_pairs(const sort_arguments &all) {
-    __shared__ scatter_pair lists[2][SORTED_IN_BLOCK];
     const indexing &each = all.each;
-    const int64_t first = (int64_t)blockIdx.x * SORTED_IN_BLOCK;
-    const int count = pack_count<SORTED_IN_BLOCK>(each.count - first);
-    FOR_ROLLED (int i = threadIdx.x; i < count; i += BLOCK_THREADS) {
-        int64_t index = each.indices[locate(each.at[2], first + i)];
-        if (index < 0) index += each.length;
-        lists[0][i] = {index >= 0 && index < each.length
-                           ? locate(each.at[1], first + i) + index * each.stride
-                           : NO_ENTRY,
-                       locate(each.at[0], first + i)};
-    }
-    int from = 0;
-    FOR_ROLLED (int run = 1; run < count; run *= 2, from ^= 1) {
-        __syncthreads();
-        FOR_ROLLED (int i = threadIdx.x; i < count; i += BLOCK_THREADS)
-            merge_pair(lists[from], lists[from ^ 1], count, run, i);
-    }
-    __syncthreads();
-    FOR_ROLLED (int i = threadIdx.x; i < count; i += BLOCK_THREADS)
-        all.to[first + i] = lists[from][i];
-}
-
-INLINE void merge_pairs(const sort_arguments &all) {
-    const int64_t i = thread_number();
-    if (i < all.each.count) merge_pair(all.from, all.to, all.each.count, all.run, i);
+    sort_in_block(all.to, each.count, each.count, [&](int64_t i) {
+        const int64_t index = each.indices[locate(each.at[2], i)];
+        if (index < each.least || index >= each.length) return sorted_pair{NO_ENTRY, 0};
+        return sorted_pair{locate(each.at[1], i) +
+                               (index < 0 ? index + each.length : index) * each.stride,
+                           locate(each.at[0], i)};
+    });
 }
 
 /* A thread's pair or chunk, and its columns. */
@@ -90,7 +48,8 @@ template <mt_dtype dtype> struct scatterer {
                 if (first + j < end) terms[j] = load_pack<width>(address(first + j), all.width);
             FOR_UNROLLED (int j = 0; j < LOADS; j++) {
                 FOR_UNROLLED (int i = 0; i < width; i++)
-                    if (first + j < end) sum.set(i, sum[i] + widened<stored>(terms[j][i]));
+                    if (first + j < end)
+                        sum.set(i, operate<OP_ADD>(sum[i], widened<stored>(terms[j][i])));
             }
         }
     }
@@ -99,7 +58,7 @@ template <mt_dtype dtype> struct scatterer {
                                               int64_t end) const {
         const element_t<dtype> *picked =
             (const element_t<dtype> *)all.picked + locate(all.at[0], column);
-        add<dtype>(sum, begin, end, [&](int64_t i) { return picked + all.sorted[i].picked; });
+        add<dtype>(sum, begin, end, [&](int64_t i) { return picked + all.sorted[i].value; });
     }
 };
 
@@ -107,7 +66,7 @@ template <mt_dtype dtype> INLINE void sum_chunks(const scatter_arguments &all) {
     if (thread_number() >= all.threads) return;
     const scatterer<dtype> s(all);
     const int64_t begin = s.number << all.chunk_bits, end = (s.number + 1) << all.chunk_bits;
-    if (all.sorted[begin].entry != all.sorted[end - 1].entry) return;
+    if (all.sorted[begin].key != all.sorted[end - 1].key) return;
     values_of<dtype> sum = {};
     s.add_pairs(sum, begin, end);
     store_pack(s.chunk_sum(s.number), sum, all.width);
@@ -117,10 +76,10 @@ template <mt_dtype dtype> INLINE void sum_chunks(const scatter_arguments &all) {
 template <mt_dtype dtype> INLINE void scatter(const scatter_arguments &all) {
     if (thread_number() >= all.threads) return;
     const scatterer<dtype> s(all);
-    const int64_t begin = s.number, entry = all.sorted[begin].entry;
-    if (entry == NO_ENTRY || (begin > 0 && all.sorted[begin - 1].entry == entry)) return;
+    const int64_t begin = s.number, entry = all.sorted[begin].key;
+    if (entry == NO_ENTRY || (begin > 0 && all.sorted[begin - 1].key == entry)) return;
     int64_t end = begin + 1;
-    if (end < all.pairs && all.sorted[end].entry == entry)
+    if (end < all.pairs && all.sorted[end].key == entry)
         end = search_pairs(all.sorted, end, all.pairs, entry, true);
 
     element_t<dtype> *target = (element_t<dtype> *)all.table + entry + locate(all.at[1], s.column);
@@ -134,4 +93,18 @@ template <mt_dtype dtype> INLINE void scatter(const scatter_arguments &all) {
     }
     s.add_pairs(sum, first_chunk < end_chunk ? end_chunk << all.chunk_bits : begin, end);
     store_pack(target, narrowed<dtype>(sum), all.width);
+}
+
+/* The last pair of each run overwrites its entry. */
+template <mt_dtype dtype> INLINE void put(const scatter_arguments &all) {
+    if (thread_number() >= all.threads) return;
+    const scatterer<dtype> s(all);
+    const sorted_pair pair = all.sorted[s.number];
+    if (pair.key == NO_ENTRY ||
+        (s.number + 1 < all.pairs && all.sorted[s.number + 1].key == pair.key))
+        return;
+    const element_t<dtype> *picked =
+        (const element_t<dtype> *)all.picked + pair.value + locate(all.at[0], s.column);
+    store_pack((element_t<dtype> *)all.table + pair.key + locate(all.at[1], s.column),
+               load_pack<width_of<dtype>>(picked, all.width), all.width);
 }

@@ -5,6 +5,15 @@ mt_status pass_gradient_on(node *n) {
     return give_gradient(n, 0, n->gradient);
 }
 
+mt_status give_zeros(node *n) {
+    for (int64_t i = 0; i < n->count; i++) {
+        if (!needs_gradient(n, i)) continue;
+        TRY(tensor_like(input_of(n, i), input_of(n, i)->dtype, gradient_of(n, i)));
+        TRY(array_fill(&(*gradient_of(n, i))->array, NULL));
+    }
+    return MT_OK;
+}
+
 bool gradient_is_reusable(const node *n, const mt_tensor *gradient) {
     return tensor_is_private(gradient) && tensor_is_like(gradient, &n->result, n->result.dtype);
 }

@@ -41,6 +41,9 @@ mt_status activation_backward(node *n, mt_activation activation);
  * may add to it in place, so picking a few elements of a large input costs little. */
 mt_status resume_gradient(node *n, int64_t input);
 
+/* For a result that does not depend on its inputs, as when it is empty. */
+backward_function give_zeros;
+
 /* For a copy, a cast, a transfer or a broadcast. */
 backward_function pass_gradient_on;
 

@@ -6,7 +6,7 @@
 #include "lib/autograd/saved.h"
 #include "lib/tensor/workspace.h"
 
-enum { MOST_SAVED = 6, SAVED_RESULT = 5 }; /* the others are inputs, each in its own place */
+enum { MOST_SAVED = 7, SAVED_RESULT = 6 }; /* the others are inputs, each in its own place */
 _Static_assert(SAVES_RESULT == 1 << SAVED_RESULT, "a mask has a bit for each place");
 
 /* From n->gradient, sets the gradient of each input that has a source. That may be larger than the

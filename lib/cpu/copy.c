@@ -89,6 +89,13 @@ void cpu_copy_row(mt_dtype out_dtype, char *out, int64_t out_stride, mt_dtype in
     }
 }
 
+const char *cpu_real_row(mt_dtype dtype, const char *row, int64_t stride, int64_t count,
+                         char *stage) {
+    if (!dtype_is_half(dtype) && stride == 1) return row;
+    cpu_copy_row(dtype_accumulator(dtype), stage, 1, dtype, row, stride, count);
+    return stage;
+}
+
 void cpu_copy_matrix(mt_dtype out_dtype, matrix out, mt_dtype in_dtype, matrix in, int64_t rows,
                      int64_t columns) {
     int64_t out_size = dtype_size(out_dtype), in_size = dtype_size(in_dtype);

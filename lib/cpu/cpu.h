@@ -43,6 +43,14 @@ elementwise_kernel cpu_rare_elementwise;
 int64_t reduction_scratch(const reduce_job *job);
 void reduce_with(const reduce_job *job, char *scratch);
 
+/* Values `offset` onward of a float32 draw from [0, 1), in a real dtype, on the calling thread. */
+void cpu_uniforms(const mt_rng *rng, int64_t offset, int64_t count, mt_dtype dtype, char *out);
+
+/* A row as dense values of its accumulator type: itself if it is that, or else a copy in `stage`.
+ */
+const char *cpu_real_row(mt_dtype dtype, const char *row, int64_t stride, int64_t count,
+                         char *stage);
+
 /* These copy or cast on the calling thread. */
 void cpu_copy_row(mt_dtype out_dtype, char *out, int64_t out_stride, mt_dtype in_dtype,
                   const char *in, int64_t in_stride, int64_t count);

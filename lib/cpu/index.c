@@ -1,4 +1,4 @@
-/* Gathering and scattering, tile by tile. One thread makes all the additions that may collide. */
+/* Gathering and scattering, tile by tile. One thread makes all the writes that may collide. */
 #include "lib/cpu/cpu.h"
 #include "lib/cpu/tiling.h"
 
@@ -9,15 +9,18 @@ typedef struct {
     tiling tiles;
 } plan;
 
-INLINE void visit_elements(int64_t size, bool scatters, const index_job *job, walk_offsets at,
+INLINE void visit_elements(int64_t size, index_action action, const index_job *job, walk_offsets at,
                            const int64_t *strides, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         char *picked = job->picked + (at.of[0] + i * strides[0]) * size,
              *entry =
                  job->table +
                  (at.of[1] + i * strides[1] + index_offset(job, at.of[2] + i * strides[2])) * size;
-        if (!scatters)
-            memcpy(picked, entry, size);
+        if (action != INDEX_ADD)
+            memcpy(action == INDEX_PUT ? entry : picked, action == INDEX_PUT ? picked : entry,
+                   size);
+        else if (job->dtype == MT_INT64)
+            *(uint64_t *)entry += *(const uint64_t *)picked;
         else if (size == sizeof(double))
             *(double *)entry += *(const double *)picked;
         else
@@ -28,14 +31,17 @@ INLINE void visit_elements(int64_t size, bool scatters, const index_job *job, wa
 static void visit_row(const index_job *job, walk_offsets at, const int64_t *strides,
                       int64_t count) {
     const int64_t size = dtype_size(job->dtype);
-    if (strides[0] != 1 || strides[1] != 1 || strides[2] != 0) {
+    if (strides[0] != 1 || strides[1] != 1 || strides[2] != 0 ||
+        (job->action == INDEX_ADD && job->dtype == MT_INT64)) {
         FOR_UNROLLED (int64_t each = 1; each <= 8; each *= 2)
-            if (size == each) visit_elements(each, job->scatters, job, at, strides, count);
+            if (size == each) visit_elements(each, job->action, job, at, strides, count);
         return;
     }
     char *picked = job->picked + at.of[0] * size,
          *entry = job->table + (at.of[1] + index_offset(job, at.of[2])) * size;
-    if (job->scatters)
+    if (job->action == INDEX_PUT)
+        memcpy(entry, picked, count * size);
+    else if (job->action == INDEX_ADD)
         cpu_kernels_for(job->dtype)
             ->arithmetic(
                 OP_ADD, job->dtype,

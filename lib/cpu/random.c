@@ -1,4 +1,5 @@
-/* Random fills. Any part of the stream can be made alone, so threads just split the elements. */
+/* Random fills and dropout. Any part of the stream can be made alone, so threads just split the
+ * elements. */
 #include "kernels/common/philox.h"
 #include "lib/cpu/cpu.h"
 
@@ -39,5 +40,46 @@ static void fill_units(const void *context, int64_t begin, int64_t end, UNUSED i
 mt_status cpu_random(UNUSED mt_device device, const random_job *job) {
     int64_t units = divide_up(job->skip + job->count, values_per_unit(job->dtype));
     parallel_for(cpu_threads_for(units, UNITS_PER_THREAD), units, INT64_MAX, fill_units, job);
+    return MT_OK;
+}
+
+void cpu_uniforms(const mt_rng *rng, int64_t offset, int64_t count, mt_dtype dtype, char *out) {
+    const int64_t per_block = values_per_block(MT_FLOAT32);
+    const random_job job = {out,
+                            count,
+                            offset % per_block,
+                            philox_advance(*rng, offset / per_block, 0),
+                            MT_FLOAT32,
+                            RANDOM_UNIFORM,
+                            1,
+                            0,
+                            1};
+    fill_units(&job, 0, divide_up(job.skip + count, values_per_unit(MT_FLOAT32)), 0);
+    for (int64_t i = count - 1; dtype == MT_FLOAT64 && i >= 0; i--)
+        ((double *)out)[i] = ((const float *)out)[i];
+}
+
+enum { DROPOUT_UNIT = UNIT_BYTES / sizeof(float) };
+
+static void drop_units(const void *context, int64_t begin, int64_t end, UNUSED int32_t worker) {
+    const dropout_job *job = context;
+    const mt_dtype real = dtype_accumulator(job->dtype);
+    _Alignas(CACHE_LINE) char uniforms[DROPOUT_UNIT * sizeof(double)],
+        stage[DROPOUT_UNIT * sizeof(float)];
+    for (int64_t at = begin * DROPOUT_UNIT; at < minimum(end * DROPOUT_UNIT, job->count);
+         at += DROPOUT_UNIT) {
+        const int64_t count = minimum(DROPOUT_UNIT, job->count - at),
+                      bytes = at * dtype_size(job->dtype);
+        cpu_uniforms(&job->rng, at, count, real, uniforms);
+        const char *in = cpu_real_row(job->dtype, job->in + bytes, 1, count, stage);
+        cpu_kernels_for(real)->layers.dropout(in == stage ? stage : job->out + bytes, in, uniforms,
+                                              count, job->p);
+        if (in == stage) cpu_copy_row(job->dtype, job->out + bytes, 1, real, stage, 1, count);
+    }
+}
+
+mt_status cpu_dropout(UNUSED mt_device device, const dropout_job *job) {
+    const int64_t units = divide_up(job->count, DROPOUT_UNIT);
+    parallel_for(cpu_threads_for(units, UNITS_PER_THREAD), units, INT64_MAX, drop_units, job);
     return MT_OK;
 }

@@ -1,4 +1,4 @@
-/* Copies, casts and fills, random ones too. */
+/* Copies, casts and fills, random ones and dropout too. */
 #include "kernels/common/philox.h"
 #include "lib/cuda/launch.h"
 
@@ -80,4 +80,10 @@ mt_status cuda_random(mt_device device, const random_job *job) {
     return launch_looping(g,
                           job->kind == RANDOM_NORMAL ? KERNEL_random_normal : KERNEL_random_uniform,
                           dtype_accumulator(job->dtype), blocks, job);
+}
+
+mt_status cuda_dropout(mt_device device, const dropout_job *job) {
+    ENTER_GPU(g, device);
+    return launch_looping(g, KERNEL_dropout, dtype_accumulator(job->dtype),
+                          divide_up(job->count, values_per_block(MT_FLOAT32)), job);
 }

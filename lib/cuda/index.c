@@ -3,17 +3,23 @@
 
 enum { PICKED, TABLE, INDICES };
 
+static range_checker checker_for(const gpu *g, const range_check *check) {
+    range_checker checker = {*check, g->report};
+    name_operation(&checker.check);
+    return checker;
+}
+
 mt_status cuda_range(mt_device device, const range_job *job) {
     ENTER_GPU(g, device);
-    check_arguments all = {
-        {job->check, g->report}, job->in, job->dtype, .count = job->elements.size};
+    check_arguments all = {checker_for(g, &job->check), job->in, job->dtype,
+                           .count = job->elements.size};
     layout_init(&all.at, &job->elements, 0);
     return launch_looping(g, KERNEL_check_range, ANY_DTYPE, all.count, &all);
 }
 
 static void indexing_init(indexing *each, const index_job *job, const walk *w) {
-    *each = (indexing){job->picked, job->table,  job->indices,
-                       w->size,     job->length, .stride = job->stride};
+    *each = (indexing){job->picked,           job->table,       job->indices, w->size, job->length,
+                       .stride = job->stride, job->check->least};
     for (int i = PICKED; i <= INDICES; i++)
         layout_init(&each->at[i], w, i);
 }
@@ -27,7 +33,8 @@ static bool has_packs(const walk *w, int64_t width) {
 
 static mt_status gather(const gpu *g, const index_job *job) {
     const int64_t size = dtype_size(job->dtype), width = PACK_BYTES / size;
-    gather_arguments all = {.checker = {*job->check, g->report}, has_packs(&job->elements, width)};
+    gather_arguments all = {.checker = checker_for(g, job->check),
+                            has_packs(&job->elements, width)};
     indexing_init(&all.each, job, &job->elements);
     return launch(g, KERNEL_gather, dtype_of_size(size),
                   divide_up(all.each.count, all.in_packs ? width : GATHERED_EACH), &all);
@@ -41,8 +48,9 @@ typedef struct {
 } scatter_plan;
 
 mt_status cuda_plan_index(UNUSED mt_device device, const index_job *job, job_plan *plan) {
-    if (!job->scatters) return MT_OK;
+    if (job->action == INDEX_GATHER) return MT_OK;
     scatter_plan *p = DETAILS(scatter_plan, plan);
+    p->chunk_sums = 0;
     walk_start(&p->pairs);
     walk_start(&p->columns);
     walk_append(&p->pairs, job->serial);
@@ -51,30 +59,25 @@ mt_status cuda_plan_index(UNUSED mt_device device, const index_job *job, job_pla
         walk_append(axis->strides[INDICES] ? &p->pairs : &p->columns, *axis);
     /* About the square root, so that no thread adds many more values than that. */
     enum { LEAST_CHUNK_BITS = 8 };
-    const int64_t count = p->pairs.size, bytes = count * (int64_t)sizeof(scatter_pair);
+    const int64_t count = p->pairs.size, bytes = count * (int64_t)sizeof(sorted_pair);
     p->chunk_bits = (int32_t)maximum(bits_for(count, 63) / 2, LEAST_CHUNK_BITS);
     p->to_merge = job->serial.size > 1 ? count : 0;
     p->lists[0] = set_aside(&plan->scratch.shared, bytes);
     p->lists[1] = set_aside(&plan->scratch.shared, p->to_merge > SORTED_IN_BLOCK ? bytes : 0);
+    if (job->action == INDEX_PUT) return MT_OK;
     p->chunk_sums = set_aside(&plan->scratch.shared, (count >> p->chunk_bits) * p->columns.size *
                                                          dtype_size(dtype_accumulator(job->dtype)));
     return MT_OK;
 }
 
 static mt_status sort(const gpu *g, const index_job *job, const scatter_plan *p, char *scratch,
-                      const scatter_pair **sorted) {
-    sort_arguments all = {.to = (scatter_pair *)(scratch + p->lists[0])};
+                      const sorted_pair **sorted) {
+    sort_arguments all = {.to = (sorted_pair *)(scratch + p->lists[0])};
     indexing_init(&all.each, job, &p->pairs);
     TRY(launch_grid(g, KERNEL_sort_pairs, ANY_DTYPE, divide_up(p->pairs.size, SORTED_IN_BLOCK), 1,
                     &all));
-    int list = 0;
-    for (all.run = SORTED_IN_BLOCK; all.run < p->to_merge; all.run *= 2) {
-        all.from = all.to;
-        all.to = (scatter_pair *)(scratch + p->lists[list ^= 1]);
-        TRY(launch(g, KERNEL_merge_pairs, ANY_DTYPE, p->pairs.size, &all));
-    }
-    *sorted = all.to;
-    return MT_OK;
+    return merge_runs(g, all.to, (sorted_pair *)(scratch + p->lists[1]), p->pairs.size, p->to_merge,
+                      sorted);
 }
 
 /* Over `count` pairs or chunks. */
@@ -102,6 +105,9 @@ static mt_status scatter(const gpu *g, const index_job *job, const scatter_plan 
     layout_init(&all.at[PICKED], &p->columns, PICKED);
     layout_init(&all.at[TABLE], &p->columns, TABLE);
     TRY(sort(g, job, p, scratch, &all.sorted));
+    if (job->action == INDEX_PUT)
+        return launch_scatter(g, KERNEL_put, dtype_of_size(dtype_size(job->dtype)), all.pairs,
+                              &all);
     TRY(launch_scatter(g, KERNEL_sum_chunks, job->dtype, all.pairs >> p->chunk_bits, &all));
     return launch_scatter(g, KERNEL_scatter, job->dtype, all.pairs, &all);
 }
@@ -109,6 +115,7 @@ static mt_status scatter(const gpu *g, const index_job *job, const scatter_plan 
 mt_status cuda_index(mt_device device, const index_job *job, const job_plan *plan,
                      scratch_space space) {
     ENTER_GPU(g, device);
-    return job->scatters ? scatter(g, job, DETAILS(const scatter_plan, plan), space.data)
-                         : gather(g, job);
+    return job->action != INDEX_GATHER
+               ? scatter(g, job, DETAILS(const scatter_plan, plan), space.data)
+               : gather(g, job);
 }

@@ -69,6 +69,11 @@ reduction_grid reduction_init(reduction *r, mt_dtype dtype, const walk *kept, co
 int64_t reduce_scratch(const reduce_job *job);
 mt_status launch_reduce(const gpu *g, const reduce_job *job, char *scratch);
 
+/* Merges the sorted blocks of `count` pairs until the runs are `length` long, or longer. It goes
+ * back and forth between the two lists. */
+mt_status merge_runs(const gpu *g, sorted_pair *list, sorted_pair *spare, int64_t count,
+                     int64_t length, const sorted_pair **sorted);
+
 mt_status launch_plain_conv(const gpu *g, const conv_job *job, mt_dtype out_dtype);
 
 #endif

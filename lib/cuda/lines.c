@@ -64,8 +64,9 @@ mt_status cuda_plan_cross_entropy(UNUSED mt_device device, const cross_entropy_j
 mt_status cuda_cross_entropy(mt_device device, const cross_entropy_job *job, const job_plan *plan,
                              scratch_space space) {
     ENTER_GPU(g, device);
-    const cross_entropy_arguments all = {*DETAILS(const line_set, plan), *job, g->report,
-                                         (double *)space.data};
+    cross_entropy_arguments all = {*DETAILS(const line_set, plan), *job, g->report,
+                                   (double *)space.data};
+    name_operation(&all.job.labels);
     return launch_grid(g, job->gradient ? KERNEL_cross_entropy_gradient : KERNEL_cross_entropy,
                        job->dtype, blocks_for(all.lines.count, all.lines.teams), 1, &all);
 }

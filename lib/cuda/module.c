@@ -31,7 +31,8 @@ static const struct {
 } kernels[] = {
 #define ROW(name, arguments, constant, dtype) {#name "_" dtype, KERNEL_##name, constant},
 #define OF_ANY_DTYPE(constant, dtype, ...) EACH_KERNEL_OF_ANY_DTYPE(ROW, constant, #dtype)
-#define OF_FLOATS(constant, dtype, ...) EACH_KERNEL_OF_FLOATS(ROW, constant, #dtype)
+#define OF_FLOATS(constant, dtype, ...)                                                            \
+    EACH_KERNEL_OF_FLOATS(ROW, constant, #dtype) EACH_KERNEL_OF_SUMS(ROW, constant, #dtype)
 #define OF_REALS(constant, dtype, ...) EACH_KERNEL_OF_REALS(ROW, constant, #dtype)
 #define OF_SIZES(constant, dtype, ...) EACH_KERNEL_OF_SIZES(ROW, constant, #dtype)
 #define DENSE(constant, dtype, op, name) {"dense_" #name "_" #dtype, KERNEL_dense + (op), constant},
@@ -39,7 +40,7 @@ static const struct {
 #define OF_GRADIENT(NAME, name, ...) EACH_DENSE_DTYPE(DENSE, OP_##NAME##_GRADIENT, name##_gradient)
     /* clang-format off */
     EACH_PLAIN_KERNEL(ROW, ANY_DTYPE, "any") EACH_DTYPE(OF_ANY_DTYPE) EACH_FLOAT_DTYPE(OF_FLOATS)
-    EACH_REAL_DTYPE(OF_REALS) EACH_SIZE_OF_DTYPE(OF_SIZES)
+    EACH_REAL_DTYPE(OF_REALS) EACH_SIZE_OF_DTYPE(OF_SIZES) EACH_KERNEL_OF_SUMS(ROW, MT_INT64, "int64")
     EACH_HOT(OF_OPERATION) EACH_HOT_UNARY(OF_GRADIENT)
     /* clang-format on */
 };

@@ -61,6 +61,11 @@ mt_status file_add_metadata(mt_file *file, const char *key, const char *value) {
     return MT_OK;
 }
 
+mt_status file_add_shard(mt_file *file, mt_file *shard) {
+    APPEND(file->shards, shard); // NOLINT(bugprone-sizeof-expression)
+    return MT_OK;
+}
+
 static int compare_names(const void *a, const void *b) {
     return strcmp((*(const file_tensor *const *)a)->name, (*(const file_tensor *const *)b)->name);
 }

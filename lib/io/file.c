@@ -19,10 +19,12 @@ static mt_status open_regular_file(mt_file *file) {
     return error ? cannot("open", file->path, error) : MT_OK;
 }
 
-static mt_status read_contents(mt_file *file) {
+static mt_status read_contents(mt_file *file, unsigned flags) {
     TRY(open_regular_file(file));
     file_start start = {.length = minimum(file->length, sizeof start.bytes - 1)};
     TRY(file_read_bytes(file, 0, start.bytes, start.length));
+    if (!(flags & OPENS_A_SHARD) && is_index_of_shards(file->path, &start))
+        return shards_read_index(file, &start, flags);
     TRY(recognize_format(file->path, &start, &file->format));
     return (file->format == MT_FILE_NPY ? npy_read_header : safetensors_read_header)(file, &start);
 }
@@ -50,15 +52,16 @@ static mt_status map_pages(mt_file *file) {
     return status;
 }
 
-static mt_status open_file(const char *path, bool maps, mt_file **out) {
+mt_status file_open(const char *path, unsigned flags, mt_file **out) {
     REQUIRE(path, out);
     TRY(device_open(MT_CPU));
     size_t path_size = strlen(path) + 1;
     mt_file *file = calloc(1, sizeof *file + path_size);
     if (!file) return no_memory_for_header(path);
     memcpy(file->path, path, path_size);
-    mt_status status = read_contents(file);
-    if (status == MT_OK && maps) status = map_pages(file);
+    mt_status status = read_contents(file, flags);
+    if (status == MT_OK && flags & OPENS_MAPPED && file->shards.count == 0)
+        status = map_pages(file);
     if (status == MT_OK)
         *out = file;
     else
@@ -68,18 +71,21 @@ static mt_status open_file(const char *path, bool maps, mt_file **out) {
 
 mt_status mt_file_open(const char *path, mt_file **out) {
     ENTER();
-    return open_file(path, false, out);
+    return file_open(path, OPENS_PLAINLY, out);
 }
 
 mt_status mt_file_open_mapped(const char *path, mt_file **out) {
     ENTER();
-    return open_file(path, true, out);
+    return file_open(path, OPENS_MAPPED, out);
 }
 
 void mt_file_close(mt_file *file) {
     if (!file) return;
     mt_release(file->pages);
     if (file->descriptor >= 0) descriptor_close(file->descriptor);
+    for (int64_t i = 0; i < file->shards.count; i++)
+        mt_file_close(file->shards.items[i]);
+    free(file->shards.items);
     free(file->header);
     free(file->tensors.items);
     free(file->sizes.items);

@@ -18,6 +18,7 @@ typedef struct {
     const file_dtype *type;
     int32_t ndim, first_size; /* its shape, in the file's `sizes` */
     int64_t begin, end;       /* its bytes, counted from the file's `data_start` */
+    const mt_file *shard;     /* that file, if this one is an index; or else NULL */
 } file_tensor;
 
 typedef struct {
@@ -39,6 +40,7 @@ struct mt_file {
     LIST_OF(file_tensor) tensors;
     LIST_OF(int64_t) sizes;
     LIST_OF(metadata_item) metadata;
+    LIST_OF(mt_file *) shards;
     const file_tensor **by_name;
     mt_tensor *pages; /* the whole file, if it is mapped */
     char path[];
@@ -67,6 +69,9 @@ mt_status file_add_size(mt_file *file, int64_t size);
 mt_status file_add_tensor(mt_file *file, const file_tensor *tensor);
 mt_status file_add_metadata(mt_file *file, const char *key, const char *value);
 
+/* It takes over the shard, if it succeeds. */
+mt_status file_add_shard(mt_file *file, mt_file *shard);
+
 /* Pointers to the tensors in that order, for the caller to free. NULL if there is no memory. */
 const file_tensor **file_sorted(const mt_file *file, int (*compare)(const void *, const void *));
 
@@ -80,6 +85,9 @@ mt_status file_count_bits(const mt_file *file, const file_tensor *tensor, int64_
 mt_status file_check_data_size(const mt_file *file, int64_t size);
 
 /* ---- For all ---- */
+
+typedef enum { OPENS_PLAINLY = 0, OPENS_MAPPED = 1, OPENS_A_SHARD = 2 } open_flags;
+mt_status file_open(const char *path, unsigned flags, mt_file **out);
 
 /* NULL if there is none. */
 const file_tensor *file_find(const mt_file *file, const char *name);

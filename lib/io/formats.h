@@ -12,6 +12,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files need a little-endian machine");
 
 #define NPY_MAGIC "\x93NUMPY"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define METADATA_NAME "__metadata__"
 
 enum { SAFETENSORS_HEADER_LIMIT = 100000000 /* the format's own */, NPY_HEADER_LIMIT = 1 << 20 };
@@ -40,8 +41,12 @@ typedef struct {
 /* If it is neither format, the message says what it is instead. */
 mt_status recognize_format(const char *path, const file_start *start, mt_file_format *format);
 
+/* Whether it is the JSON that lists a sharded model's files. */
+bool is_index_of_shards(const char *path, const file_start *start);
+
 /* These fill in the file's table of contents, and check it against the file's length. */
 mt_status safetensors_read_header(mt_file *file, const file_start *start);
 mt_status npy_read_header(mt_file *file, const file_start *start);
+mt_status shards_read_index(mt_file *file, const file_start *start, unsigned flags);
 
 #endif

@@ -87,8 +87,17 @@ static mt_status read_chunk(const array *chunk, const array *buffer, void *conte
     return array_transfer(chunk, buffer);
 }
 
+/* What has been listed must be read before the cursor goes on to another file. */
+static mt_status move_to_shard(cursor *c, const file_tensor *t) {
+    if (!t->shard || t->shard == c->file) return MT_OK;
+    TRY(file_read_spans(c->file, c->later, c->listed));
+    c->file = t->shard, c->listed = c->page_begin = c->page_end = 0;
+    return MT_OK;
+}
+
 static mt_status read_elements(cursor *c, const file_tensor *t, const array *out) {
     if (out->size == 0) return MT_OK;
+    TRY(move_to_shard(c, t));
     c->offset = c->file->data_start + t->begin;
     array in_order = c->file->is_column_major ? array_reversed(out) : *out;
     if (!is_plain_memory(&in_order)) return stage_in_chunks(&in_order, read_chunk, c);
@@ -101,15 +110,17 @@ static mt_status read_elements(cursor *c, const file_tensor *t, const array *out
 static mt_status view_in_pages(const mt_file *file, const file_tensor *t, mt_tensor **out) {
     array view;
     TRY(array_init(&view, MT_CPU, t->type->dtype, t->ndim, file_shape(file, t)));
+    if (t->shard) file = t->shard;
     view.data = file->pages->array.data + file->data_start + t->begin;
     if (file->is_column_major) make_column_major(&view);
     return tensor_view(file->pages, &view, out);
 }
 
-static mt_status read_new(cursor *c, const file_tensor *t, mt_device device, mt_tensor **out) {
-    const mt_file *file = c->file;
-    bool is_aligned = (file->data_start + t->begin) % dtype_size(t->type->dtype) == 0;
-    if (file->pages && device == MT_CPU && is_aligned && !file->is_big_endian)
+static mt_status read_new(const mt_file *file, cursor *c, const file_tensor *t, mt_device device,
+                          mt_tensor **out) {
+    const mt_file *home = t->shard ? t->shard : file;
+    bool is_aligned = (home->data_start + t->begin) % dtype_size(t->type->dtype) == 0;
+    if (home->pages && device == MT_CPU && is_aligned && !home->is_big_endian)
         return view_in_pages(file, t, out);
     mt_tensor *result;
     TRY(tensor_new(device, t->type->dtype, t->ndim, file_shape(file, t), &result));
@@ -123,7 +134,7 @@ mt_status mt_file_read(const mt_file *file, const char *name, mt_device device, 
     REQUIRE(file, out);
     const file_tensor *t;
     TRY(choose(file, name, &t));
-    return read_new(&(cursor){.file = file}, t, device, out);
+    return read_new(file, &(cursor){.file = file}, t, device, out);
 }
 
 mt_status mt_file_read_into(const mt_file *file, const char *name, mt_tensor *out) {
@@ -162,8 +173,8 @@ mt_status mt_file_read_all(const mt_file *file, mt_device device, int64_t count,
     cursor c = {.file = file, .later = calloc(count, sizeof(file_span))};
     mt_status status = c.later ? MT_OK : no_memory_for("the list of tensors to read");
     for (int64_t i = 0; i < count && status == MT_OK; i++)
-        status = read_new(&c, &file->tensors.items[i], device, &results[i]);
-    if (status == MT_OK) status = file_read_spans(file, c.later, c.listed);
+        status = read_new(file, &c, &file->tensors.items[i], device, &results[i]);
+    if (status == MT_OK) status = file_read_spans(c.file, c.later, c.listed);
     free(c.later);
     for (int64_t i = 0; i < count; i++)
         if (tensor_publish(status, results[i], &tensors[i]) == MT_OK)

@@ -11,7 +11,9 @@
 /* A zip archive begins with the name of its first member. */
 static const char *kind_of_zip(const file_start *start) {
     if (HOLDS(start, ".pkl")) return "a PyTorch .pt file, a zip archive of pickles" CONVERT_PYTORCH;
-    if (HOLDS(start, ".npy")) return "a NumPy .npz file, a zip archive; unzip it into .npy files";
+    if (HOLDS(start, ".npy"))
+        return "a NumPy .npz file, a zip archive; unzip it into .npy files, or read it with load "
+               "in Python";
     return "a zip archive, as .pt, .npz and .keras files are; unzip or convert it";
 }
 
@@ -34,14 +36,14 @@ static const char *kind_of_binary(const file_start *start) {
 static const char *kind_of_text(const file_start *start) {
     const char *text = start->bytes;
     if (start->length < 2 || (int64_t)strlen(text) < start->length) return NULL;
-    text_skip(&text, "\xef\xbb\xbf"); /* a byte order mark */
+    text_skip(&text, BYTE_ORDER_MARK);
     text += strspn(text, " \t\r\n");
     if (text_skip(&text, "version https://git-lfs"))
         return "a Git LFS pointer, not the file that it stands for; run `git lfs pull`";
     if (*text == '<') return "an HTML or XML page, as a failed download leaves" DOWNLOAD_AGAIN;
     if (*text != '{') return NULL;
     if (HOLDS(start, "\"weight_map\""))
-        return "the JSON index of a sharded model; load each of the files that it names";
+        return "the JSON index of a sharded model, which cannot be a shard of another";
     return "JSON text, as a failed download leaves" DOWNLOAD_AGAIN;
 }
 
@@ -52,6 +54,13 @@ static bool has_plausible_header(const file_start *start) {
     char first = start->bytes[sizeof size];
     bool is_json = start->length == sizeof size || (first && strchr("{ \t\r\n", first));
     return size > 0 && size <= UINT32_MAX && is_json;
+}
+
+bool is_index_of_shards(const char *path, const file_start *start) {
+    const char *text = start->bytes, *suffix = strstr(path, ".index.json");
+    text_skip(&text, BYTE_ORDER_MARK);
+    return !has_plausible_header(start) && text[strspn(text, " \t\r\n")] == '{' &&
+           (HOLDS(start, "\"weight_map\"") || (suffix && !suffix[strlen(".index.json")]));
 }
 
 mt_status recognize_format(const char *path, const file_start *start, mt_file_format *format) {

@@ -27,7 +27,7 @@ typedef struct {
 struct op_descriptor {
     size_t state_size; /* the tape keeps a copy of the state, without what it points at */
 
-    /* Checks the arguments, and sets `result`. It reads no elements. */
+    /* Checks the arguments, and sets `result`. It reads no elements, but for indices. */
     mt_status (*infer)(op_call *c);
 
     /* Makes the jobs that compute a result which is not empty. */

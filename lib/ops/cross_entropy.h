@@ -7,7 +7,7 @@
 enum { LOGITS, TARGET, WEIGHT };
 
 static inline range_check labels_of(const mt_cross_entropy_options *o, int64_t classes) {
-    return (range_check){0, classes - 1, CHECKS_LABELS, .ignored = o->ignore_index};
+    return (range_check){0, classes - 1, .kind = CHECKS_LABELS, .ignored = o->ignore_index};
 }
 
 /* For a call that has been checked, and whose logits are not empty. The axis counts from the start.

@@ -36,9 +36,6 @@ static mt_status run_softmax(op_call *c, const array *result) {
         TRY(array_copy(&lines.array, in));
         in = out = &lines.array;
     }
-    walk_axis axes[MT_MAX_DIMS];
-    for (int32_t i = 0; i < in->ndim; i++)
-        axes[i] = (walk_axis){i == s->axis ? 1 : in->shape[i], {out->strides[i], in->strides[i]}};
     softmax_job job = {out->data,
                        in->data,
                        in->dtype,
@@ -46,7 +43,7 @@ static mt_status run_softmax(op_call *c, const array *result) {
                        .length = in->shape[s->axis],
                        out->strides[s->axis],
                        in->strides[s->axis]};
-    walk_in_memory_order(&job.lines, axes, in->ndim, 0);
+    array_lines(out, in, s->axis, &job.lines);
     TRY(compute_softmax(in->device, &job));
     return out == result ? MT_OK : array_copy(result, out);
 }

@@ -8,6 +8,9 @@
 #define LIB_RUNTIME_COMPUTE_H
 
 #include "kernels/common/digest.h"
+#include "kernels/common/layer_jobs.h"
+#include "kernels/common/ordering_jobs.h"
+#include "kernels/common/resampling.h"
 #include "kernels/common/training_jobs.h"
 #include "lib/base/error.h"
 #include "lib/runtime/allocator.h"
@@ -15,10 +18,12 @@
 /* X(p, name), for a name_job. `p` is a prefix for functions' names. */
 /* clang-format off */
 #define EACH_SIMPLE_JOB(X, p) \
-    X(p, copy) X(p, fill) X(p, random) X(p, elementwise) X(p, softmax) X(p, update)
+    X(p, copy) X(p, fill) X(p, random) X(p, elementwise) X(p, softmax) X(p, update) \
+    X(p, search) X(p, dropout)
 #define EACH_PLANNED_JOB(X, p) \
     X(p, reduce) X(p, matmul) X(p, conv) X(p, pooling) X(p, pooling_gradient) X(p, batch_norm) \
-    X(p, norm_training) X(p, digest) X(p, index)
+    X(p, norm_training) X(p, digest) X(p, index) X(p, sort) X(p, scan) X(p, row_norm) \
+    X(p, attention) X(p, rope) X(p, resample)
 /* A back end without these leaves the work to simpler operations. */
 #define EACH_OPTIONAL_JOB(SIMPLE, PLANNED, p) SIMPLE(p, range) PLANNED(p, cross_entropy)
 /* clang-format on */
@@ -107,6 +112,7 @@ EACH_OPTIONAL_JOB(DECLARE_SIMPLE, DECLARE_SIMPLE, compute_)
 
 /* Records that a value is out of range. On a GPU, the call that was given it has long returned. */
 mt_status refuse_value(const range_check *check, int64_t value, mt_device device);
+void name_operation(range_check *check); /* the current call, for a report that comes later */
 
 /* Makes a walk over axes, outermost those on which `operand` takes the longest strides. */
 void walk_in_memory_order(walk *w, walk_axis *axes, int32_t count, int operand);

@@ -5,14 +5,16 @@
 #include "lib/base/text.h"
 #include "lib/runtime/compute.h"
 
+void name_operation(range_check *check) {
+    const char *function = call_current();
+    text_skip(&function, "mt_");
+    snprintf(check->operation, sizeof check->operation, "%s", function);
+}
+
 mt_status refuse_value(const range_check *check, int64_t value, mt_device device) {
-    static const char *const operations[] = {[CHECKS_INDICES] = "take",
-                                             [CHECKS_LABELS] = "cross_entropy",
-                                             [CHECKS_EXPONENTS] = "pow",
-                                             [CHECKS_DIVISORS] = "floor_divide or remainder"};
     phrase when = {""};
     if (device != MT_CPU)
-        snprintf(when.text, sizeof when.text, "in an earlier %s on %s, ", operations[check->kind],
+        snprintf(when.text, sizeof when.text, "in an earlier %s on %s, ", check->operation,
                  mt_device_name(device));
     switch (check->kind) {
     case CHECKS_INDICES:
@@ -25,6 +27,14 @@ mt_status refuse_value(const range_check *check, int64_t value, mt_device device
                     when.text, value, check->greatest + 1, check->ignored);
     case CHECKS_DIVISORS:
         return fail(MT_ERR_INVALID_ARGUMENT, "%san integer is divided by 0", when.text);
+    case CHECKS_WEIGHTS:
+        return fail(MT_ERR_INVALID_ARGUMENT,
+                    "%sa row of weights has one that is negative or not finite, or has too few "
+                    "that are positive",
+                    when.text);
+    case CHECKS_LENGTHS:
+        return fail(MT_ERR_SHAPE, "%skey_lengths holds %" PRId64 ", but there are %" PRId64 " keys",
+                    when.text, value, check->greatest);
     case CHECKS_EXPONENTS: break;
     }
     return fail(MT_ERR_INVALID_ARGUMENT,

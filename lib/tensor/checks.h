@@ -27,6 +27,11 @@ static inline mt_status check_float(const char *name, const array *a) {
                 mt_dtype_name(a->dtype));
 }
 
+static inline mt_status check_integers(const char *name, const array *a) {
+    if (dtype_traits_of(a->dtype).kind == KIND_INTEGER) return MT_OK;
+    return fail(MT_ERR_DTYPE, "%s is %s, but must be integers", name, mt_dtype_name(a->dtype));
+}
+
 /* On one device, and of one dtype. */
 static inline mt_status check_alike(const char *a_name, const array *a, const char *b_name,
                                     const array *b) {
@@ -46,6 +51,11 @@ static inline mt_status check_epsilon(double epsilon) {
     if (epsilon >= 0 && isfinite(epsilon)) return MT_OK;
     return fail(MT_ERR_INVALID_ARGUMENT, "epsilon is %g, but must be finite and not negative",
                 epsilon);
+}
+
+static inline mt_status check_chance(const char *name, double p) {
+    if (p >= 0 && p <= 1) return MT_OK;
+    return fail(MT_ERR_INVALID_ARGUMENT, "%s is %g, but must be 0 to 1", name, p);
 }
 
 static inline mt_status check_copy_mode(mt_copy_mode mode) {

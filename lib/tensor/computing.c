@@ -74,6 +74,14 @@ mt_status array_reduce(reduction_kind kind, const array *out, const array *in, u
     return compute_reduce(out->device, &job);
 }
 
+walk_axis array_lines(const array *out, const array *in, int32_t axis, walk *lines) {
+    walk_axis axes[MT_MAX_DIMS];
+    for (int32_t i = 0; i < in->ndim; i++)
+        axes[i] = (walk_axis){i == axis ? 1 : in->shape[i], {out->strides[i], in->strides[i]}};
+    walk_in_memory_order(lines, axes, in->ndim, 0);
+    return (walk_axis){in->shape[axis], {out->strides[axis], in->strides[axis]}};
+}
+
 static void walk_distinct(walk *w, const array *a) {
     walk_axis axes[MT_MAX_DIMS];
     for (int32_t axis = 0; axis < a->ndim; axis++)

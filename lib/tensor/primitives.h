@@ -45,6 +45,9 @@ typedef enum { REDUCE_SUM, REDUCE_MEAN, REDUCE_MAX, REDUCE_MIN, REDUCE_ARGMAX } 
 /* Over the axes whose bits are set. `out` has size 1 along them all, or lacks them all. */
 mt_status array_reduce(reduction_kind kind, const array *out, const array *in, uint32_t axes);
 
+/* Makes the walk over the lines along `axis` of an output and an input, and gives that axis. */
+walk_axis array_lines(const array *out, const array *in, int32_t axis, walk *lines);
+
 /* Refuses integers that are out of range: at once on the CPU, and at a GPU's next wait. */
 mt_status array_check_range(const array *a, const range_check *check);
 
@@ -79,5 +82,10 @@ mt_status temporary_like(temporary *t, mt_device device, const array *like);
 /* Copies **a into a row-major temporary, and points *a at the copy. Broadcast axes among the first
  * `leading` stay broadcast, so that they cost nothing. */
 mt_status temporary_replace(temporary *t, const array **a, int32_t leading);
+
+/* The same, unless *a is NULL or contiguous. */
+static inline mt_status temporary_if_strided(temporary *t, const array **a) {
+    return !*a || array_is_contiguous(*a) ? MT_OK : temporary_replace(t, a, 0);
+}
 
 #endif

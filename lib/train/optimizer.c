@@ -1,4 +1,4 @@
-/* SGD, Adam and Adamax: their options and their state. */
+/* Optimisers: their options and their state. */
 #include "lib/train/optimizer.h"
 
 #include <stdio.h>
@@ -12,7 +12,8 @@ OPTIONS(mt_optimizer_options, 72, .learning_rate = 1e-3, .beta1 = 0.9, .beta2 = 
 /* ---- Options ---- */
 
 const char *optimizer_name(mt_optimizer_kind kind) {
-    return kind == MT_OPTIMIZER_SGD ? "SGD" : kind == MT_OPTIMIZER_ADAM ? "Adam" : "Adamax";
+    static const char *const names[] = {"SGD", "Adam", "Adamax", "AdamW"};
+    return kind >= 0 && kind <= MT_OPTIMIZER_ADAMW ? names[kind] : "an unknown optimiser";
 }
 
 static mt_status check_below(const char *name, double value, double limit) {
@@ -22,7 +23,7 @@ static mt_status check_below(const char *name, double value, double limit) {
 }
 
 mt_status optimizer_check_options(const mt_optimizer_options *o) {
-    CHECK_CHOICE(o, kind, MT_OPTIMIZER_ADAMAX, "MT_OPTIMIZER_");
+    CHECK_CHOICE(o, kind, MT_OPTIMIZER_ADAMW, "MT_OPTIMIZER_");
     TRY(check_below("learning_rate", o->learning_rate, INFINITY));
     TRY(check_below("weight_decay", o->weight_decay, INFINITY));
     TRY(check_below("momentum", o->momentum, INFINITY));

@@ -8,14 +8,15 @@
 
 /* `steps` counts those that have used the moments, this one included. */
 static update_formula formula_of(const mt_optimizer_options *o, int64_t steps) {
-    update_formula f = {.rate = o->learning_rate, .decay = o->weight_decay};
+    update_formula f = {.rate = o->learning_rate, .decay = o->weight_decay, .kept = 1};
+    if (o->kind == MT_OPTIMIZER_ADAMW) f.kept = 1 - f.rate * f.decay, f.decay = 0;
     if (o->kind == MT_OPTIMIZER_SGD) {
         f.kind = o->momentum == 0 ? UPDATE_PLAIN : o->nesterov ? UPDATE_NESTEROV : UPDATE_MOMENTUM;
         f.first_kept = o->momentum;
         f.first_added = steps == 1 ? 1 : 1 - o->dampening;
         return f;
     }
-    f.kind = o->kind == MT_OPTIMIZER_ADAM ? UPDATE_ADAM : UPDATE_ADAMAX;
+    f.kind = o->kind == MT_OPTIMIZER_ADAMAX ? UPDATE_ADAMAX : UPDATE_ADAM;
     f.rate /= 1 - pow(o->beta1, (double)steps);
     f.first_kept = o->beta1;
     f.first_added = 1 - o->beta1;

@@ -1,9 +1,13 @@
 """Tensors on the CPU or an NVIDIA GPU, without a framework."""
 
+from math import e, inf, nan, pi
+
 from . import distributed, optim, random
 from ._activations import elu, gelu, leaky_relu, prelu, softplus
-from ._arranging import concat, pad, take
+from ._arranging import concat, pad, scatter, scatter_add, take, take_along_axis
+from ._attention import rope, scaled_dot_product_attention, write_cache
 from ._checkpoints import load_checkpoint, save_checkpoint
+from ._contractions import einsum, tensordot, vecdot
 from ._conv import (
     conv1d,
     conv2d,
@@ -33,6 +37,7 @@ from ._creation import (
 from ._derived import (
     clip,
     conj,
+    imag,
     isfinite,
     isinf,
     isnan,
@@ -161,9 +166,38 @@ from ._errors import (
 )
 from ._files import TensorFile, load, open_file, save
 from ._gradients import no_grad
-from ._layers import batch_norm, linear, prepare_linear, rms_norm
+from ._inspection import Info as _Info
+from ._inspection import can_cast, finfo, iinfo, isdtype
+from ._interpolation import interpolate
+from ._layers import (
+    batch_norm,
+    dropout,
+    embedding,
+    group_norm,
+    layer_norm,
+    linear,
+    prepare_linear,
+    rms_norm,
+)
 from ._library import c as _c
-from ._losses import binary_cross_entropy_with_logits, cross_entropy
+from ._losses import binary_cross_entropy_with_logits, cross_entropy, huber_loss, l1_loss, mse_loss
+from ._manipulation import (
+    broadcast_arrays,
+    broadcast_shapes,
+    diff,
+    expand_dims,
+    flatten,
+    flip,
+    moveaxis,
+    repeat,
+    roll,
+    split,
+    squeeze,
+    stack,
+    swapaxes,
+    tile,
+    unstack,
+)
 from ._matmul import matmul, prepare_matmul
 from ._pooling import (
     avg_pool1d,
@@ -176,13 +210,50 @@ from ._pooling import (
 )
 from ._prepared import PreparedConv, PreparedMatrix
 from ._promotion import result_type
-from ._reductions import all, any, argmax, log_softmax, max, mean, min, softmax, sum
+from ._ranges import arange, eye, linspace, meshgrid, tril, triu
+from ._reductions import (
+    all,
+    any,
+    argmax,
+    argmin,
+    count_nonzero,
+    cumulative_prod,
+    cumulative_sum,
+    log_softmax,
+    max,
+    mean,
+    min,
+    prod,
+    softmax,
+    std,
+    sum,
+    var,
+)
+from ._sorting import (
+    argsort,
+    isin,
+    nonzero,
+    searchsorted,
+    sort,
+    topk,
+    unique_all,
+    unique_counts,
+    unique_inverse,
+    unique_values,
+)
 from ._streams import Event, get_stream, set_stream, synchronize
 from ._tensor import Tensor
 from ._views import astype, broadcast_to, matrix_transpose, permute_dims, reshape
 from ._where import where
+from .random import manual_seed, multinomial, randint
+
+# isort: split
+from . import nn  # which stands on all the rest
 
 __version__: str = _c.mt_version().decode()
+__array_api_version__ = "2024.12"
+__array_namespace_info__ = _Info
+newaxis = None
 
 __all__ = [
     "ArgumentError",
@@ -211,7 +282,10 @@ __all__ = [
     "add",
     "all",
     "any",
+    "arange",
     "argmax",
+    "argmin",
+    "argsort",
     "asarray",
     "asin",
     "asinh",
@@ -233,8 +307,11 @@ __all__ = [
     "bitwise_right_shift",
     "bitwise_xor",
     "bool",
+    "broadcast_arrays",
+    "broadcast_shapes",
     "broadcast_to",
     "can_access_peer",
+    "can_cast",
     "ceil",
     "clip",
     "concat",
@@ -252,24 +329,37 @@ __all__ = [
     "copysign",
     "cos",
     "cosh",
+    "count_nonzero",
     "cpu_isa",
     "cross_entropy",
+    "cumulative_prod",
+    "cumulative_sum",
     "default_device",
     "describe_device",
     "device",
     "device_properties",
     "devices",
+    "diff",
     "distributed",
     "divide",
     "doctor",
+    "dropout",
+    "e",
+    "einsum",
     "elu",
+    "embedding",
     "empty",
     "empty_like",
     "empty_pinned",
     "equal",
     "erf",
     "exp",
+    "expand_dims",
     "expm1",
+    "eye",
+    "finfo",
+    "flatten",
+    "flip",
     "float16",
     "float32",
     "float64",
@@ -283,20 +373,31 @@ __all__ = [
     "get_stream",
     "greater",
     "greater_equal",
+    "group_norm",
     "hardsigmoid",
     "hardswish",
+    "huber_loss",
     "hypot",
+    "iinfo",
+    "imag",
+    "inf",
     "int8",
     "int16",
     "int32",
     "int64",
+    "interpolate",
+    "isdtype",
     "isfinite",
+    "isin",
     "isinf",
     "isnan",
+    "l1_loss",
+    "layer_norm",
     "leaky_relu",
     "less",
     "less_equal",
     "linear",
+    "linspace",
     "load",
     "load_checkpoint",
     "log",
@@ -309,6 +410,7 @@ __all__ = [
     "logical_not",
     "logical_or",
     "logical_xor",
+    "manual_seed",
     "matmul",
     "matrix_transpose",
     "max",
@@ -318,13 +420,21 @@ __all__ = [
     "maximum",
     "mean",
     "memory_stats",
+    "meshgrid",
     "min",
     "minimum",
     "mish",
+    "moveaxis",
+    "mse_loss",
+    "multinomial",
     "multiply",
+    "nan",
     "negative",
+    "newaxis",
     "nextafter",
+    "nn",
     "no_grad",
+    "nonzero",
     "not_equal",
     "ones",
     "ones_like",
@@ -332,6 +442,7 @@ __all__ = [
     "optim",
     "pad",
     "permute_dims",
+    "pi",
     "pool_shape",
     "positive",
     "pow",
@@ -340,20 +451,29 @@ __all__ = [
     "prepare_conv_transpose",
     "prepare_linear",
     "prepare_matmul",
+    "prod",
+    "randint",
     "random",
     "real",
     "reciprocal",
     "relu",
     "relu6",
     "remainder",
+    "repeat",
     "reset_peak_memory",
     "reshape",
     "result_type",
     "rms_norm",
+    "roll",
+    "rope",
     "round",
     "rsqrt",
     "save",
     "save_checkpoint",
+    "scaled_dot_product_attention",
+    "scatter",
+    "scatter_add",
+    "searchsorted",
     "set_memory_limit",
     "set_num_threads",
     "set_stream",
@@ -365,21 +485,41 @@ __all__ = [
     "sinh",
     "softmax",
     "softplus",
+    "sort",
+    "split",
     "sqrt",
     "square",
+    "squeeze",
+    "stack",
+    "std",
     "subtract",
     "sum",
+    "swapaxes",
     "synchronize",
     "take",
+    "take_along_axis",
     "tan",
     "tanh",
+    "tensordot",
+    "tile",
+    "topk",
+    "tril",
     "trim_memory",
+    "triu",
     "trunc",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
+    "unstack",
+    "var",
+    "vecdot",
     "where",
+    "write_cache",
     "zeros",
     "zeros_like",
 ]

@@ -79,12 +79,17 @@ ACTIVATION_ELU = 10
 ACTIVATION_SOFTPLUS = 11
 ACTIVATION_MISH = 12
 CONV_AXES = 3
+INTERPOLATION_NEAREST = 0
+INTERPOLATION_NEAREST_EXACT = 1
+INTERPOLATION_LINEAR = 2
+INTERPOLATION_CUBIC = 3
 REDUCTION_MEAN = 0
 REDUCTION_SUM = 1
 REDUCTION_NONE = 2
 OPTIMIZER_SGD = 0
 OPTIMIZER_ADAM = 1
 OPTIMIZER_ADAMAX = 2
+OPTIMIZER_ADAMW = 3
 GROUP_SUM = 0
 GROUP_MEAN = 1
 GROUP_MAX = 2
@@ -228,6 +233,26 @@ class LinearOptions(Structure):
     )
 
 
+class AttentionOptions(Structure):
+    _fields_ = (
+        ("size", c_uint64),
+        ("scale", c_double),
+        ("dropout", c_double),
+        ("rng", POINTER(Rng)),
+        ("is_causal", c_int64),
+    )
+
+
+class InterpolateOptions(Structure):
+    _fields_ = (
+        ("size", c_uint64),
+        ("scale", c_double * CONV_AXES),
+        ("align_corners", c_int64),
+        ("mode", c_int32),
+        ("layout", c_int32),
+    )
+
+
 class CrossEntropyOptions(Structure):
     _fields_ = (
         ("size", c_uint64),
@@ -346,6 +371,8 @@ FUNCTIONS: dict[str, tuple[type | None, ...]] = {
     ),
     "mt_scalar": (c_int32, c_void_p, c_double, POINTER(c_void_p)),
     "mt_empty_pinned": (c_int32, c_int32, c_int32, c_int32, POINTER(c_int64), POINTER(c_void_p)),
+    "mt_arange": (c_int32, c_int32, c_int32, c_double, c_double, c_int64, POINTER(c_void_p)),
+    "mt_arange_int": (c_int32, c_int32, c_int32, c_int64, c_int64, c_int64, POINTER(c_void_p)),
     "mt_wrap": (
         c_int32,
         c_int32,
@@ -393,8 +420,6 @@ FUNCTIONS: dict[str, tuple[type | None, ...]] = {
     "mt_fill_int": (c_int32, c_void_p, c_int64),
     "mt_concat": (c_int32, c_int64, POINTER(c_void_p), c_int32, POINTER(c_void_p)),
     "mt_concat_into": (c_int32, c_int64, POINTER(c_void_p), c_int32, c_void_p),
-    "mt_take": (c_int32, c_void_p, c_void_p, c_int32, POINTER(c_void_p)),
-    "mt_take_into": (c_int32, c_void_p, c_void_p, c_int32, c_void_p),
     "mt_pad": (
         c_int32,
         c_void_p,
@@ -415,6 +440,27 @@ FUNCTIONS: dict[str, tuple[type | None, ...]] = {
         c_void_p,
         c_void_p,
     ),
+    "mt_take": (c_int32, c_void_p, c_void_p, c_int32, POINTER(c_void_p)),
+    "mt_take_into": (c_int32, c_void_p, c_void_p, c_int32, c_void_p),
+    "mt_take_along_axis": (c_int32, c_void_p, c_void_p, c_int32, POINTER(c_void_p)),
+    "mt_take_along_axis_into": (c_int32, c_void_p, c_void_p, c_int32, c_void_p),
+    "mt_embedding": (c_int32, c_void_p, c_void_p, c_int64, POINTER(c_void_p)),
+    "mt_embedding_into": (c_int32, c_void_p, c_void_p, c_int64, c_void_p),
+    "mt_scatter": (c_int32, c_void_p, c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
+    "mt_scatter_into": (c_int32, c_void_p, c_int32, c_void_p, c_void_p, c_void_p),
+    "mt_scatter_add": (c_int32, c_void_p, c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
+    "mt_scatter_add_into": (c_int32, c_void_p, c_int32, c_void_p, c_void_p, c_void_p),
+    "mt_index": (c_int32, c_void_p, c_int32, c_int32, POINTER(c_void_p), POINTER(c_void_p)),
+    "mt_index_put": (c_int32, c_void_p, c_int32, c_int32, POINTER(c_void_p), c_void_p),
+    "mt_flat_nonzero": (c_int32, c_void_p, POINTER(c_void_p)),
+    "mt_sort": (c_int32, c_void_p, c_int32, c_int32, POINTER(c_void_p)),
+    "mt_sort_into": (c_int32, c_void_p, c_int32, c_int32, c_void_p),
+    "mt_argsort": (c_int32, c_void_p, c_int32, c_int32, POINTER(c_void_p)),
+    "mt_argsort_into": (c_int32, c_void_p, c_int32, c_int32, c_void_p),
+    "mt_argtopk": (c_int32, c_void_p, c_int64, c_int32, c_int32, POINTER(c_void_p)),
+    "mt_argtopk_into": (c_int32, c_void_p, c_int64, c_int32, c_int32, c_void_p),
+    "mt_searchsorted": (c_int32, c_void_p, c_void_p, c_int32, POINTER(c_void_p)),
+    "mt_searchsorted_into": (c_int32, c_void_p, c_void_p, c_int32, c_void_p),
     "mt_to_dlpack": (c_int32, c_void_p, c_int32, c_int32, POINTER(c_void_p)),
     "mt_to_dlpack_legacy": (c_int32, c_void_p, c_int32, c_int32, POINTER(c_void_p)),
     "mt_from_dlpack": (c_int32, c_void_p, c_int32, POINTER(c_void_p)),
@@ -451,6 +497,8 @@ FUNCTIONS: dict[str, tuple[type | None, ...]] = {
     "mt_random_uniform_at": (c_int32, POINTER(Rng), c_uint64, c_double, c_double, c_void_p),
     "mt_random_bits_at": (c_int32, POINTER(Rng), c_uint64, c_void_p),
     "mt_random_permutation": (c_int32, POINTER(Rng), c_void_p),
+    "mt_random_integers": (c_int32, POINTER(Rng), c_int64, c_int64, c_void_p),
+    "mt_random_multinomial": (c_int32, POINTER(Rng), c_void_p, c_int64, c_int32, POINTER(c_void_p)),
     "mt_rng_advance": (c_int32, POINTER(Rng), c_uint64),
     "mt_add": (c_int32, c_void_p, c_void_p, POINTER(c_void_p)),
     "mt_add_into": (c_int32, c_void_p, c_void_p, c_void_p),
@@ -599,6 +647,10 @@ FUNCTIONS: dict[str, tuple[type | None, ...]] = {
     "mt_min_into": (c_int32, c_void_p, c_int32, POINTER(c_int32), c_int32, c_void_p),
     "mt_argmax": (c_int32, c_void_p, c_int32, POINTER(c_int32), c_int32, POINTER(c_void_p)),
     "mt_argmax_into": (c_int32, c_void_p, c_int32, POINTER(c_int32), c_int32, c_void_p),
+    "mt_cumulative_sum": (c_int32, c_void_p, c_int32, POINTER(c_void_p)),
+    "mt_cumulative_sum_into": (c_int32, c_void_p, c_int32, c_void_p),
+    "mt_cumulative_prod": (c_int32, c_void_p, c_int32, POINTER(c_void_p)),
+    "mt_cumulative_prod_into": (c_int32, c_void_p, c_int32, c_void_p),
     "mt_softmax": (c_int32, c_void_p, c_int32, POINTER(c_void_p)),
     "mt_softmax_into": (c_int32, c_void_p, c_int32, c_void_p),
     "mt_log_softmax": (c_int32, c_void_p, c_int32, POINTER(c_void_p)),
@@ -760,9 +812,74 @@ FUNCTIONS: dict[str, tuple[type | None, ...]] = {
         c_double,
         c_void_p,
     ),
+    "mt_layer_norm": (
+        c_int32,
+        c_void_p,
+        c_int32,
+        POINTER(c_int64),
+        c_void_p,
+        c_void_p,
+        c_double,
+        POINTER(c_void_p),
+    ),
+    "mt_layer_norm_into": (
+        c_int32,
+        c_void_p,
+        c_int32,
+        POINTER(c_int64),
+        c_void_p,
+        c_void_p,
+        c_double,
+        c_void_p,
+    ),
+    "mt_group_norm": (c_int32, c_void_p, c_int64, c_void_p, c_void_p, c_double, POINTER(c_void_p)),
+    "mt_group_norm_into": (c_int32, c_void_p, c_int64, c_void_p, c_void_p, c_double, c_void_p),
     "mt_linear_options_init": (c_int32, POINTER(LinearOptions), c_size_t),
     "mt_linear": (c_int32, c_void_p, c_void_p, c_void_p, POINTER(LinearOptions), POINTER(c_void_p)),
     "mt_linear_into": (c_int32, c_void_p, c_void_p, c_void_p, POINTER(LinearOptions), c_void_p),
+    "mt_attention_options_init": (c_int32, POINTER(AttentionOptions), c_size_t),
+    "mt_attention": (
+        c_int32,
+        c_void_p,
+        c_void_p,
+        c_void_p,
+        c_void_p,
+        c_void_p,
+        POINTER(AttentionOptions),
+        POINTER(c_void_p),
+    ),
+    "mt_attention_into": (
+        c_int32,
+        c_void_p,
+        c_void_p,
+        c_void_p,
+        c_void_p,
+        c_void_p,
+        POINTER(AttentionOptions),
+        c_void_p,
+    ),
+    "mt_write_cache": (c_int32, c_void_p, c_void_p, c_void_p),
+    "mt_rope": (c_int32, c_void_p, c_void_p, c_double, c_int32, POINTER(c_void_p)),
+    "mt_rope_into": (c_int32, c_void_p, c_void_p, c_double, c_int32, c_void_p),
+    "mt_dropout": (c_int32, c_void_p, c_double, POINTER(Rng), POINTER(c_void_p)),
+    "mt_dropout_into": (c_int32, c_void_p, c_double, POINTER(Rng), c_void_p),
+    "mt_interpolate_options_init": (c_int32, POINTER(InterpolateOptions), c_size_t),
+    "mt_interpolate": (
+        c_int32,
+        c_void_p,
+        c_int32,
+        POINTER(c_int64),
+        POINTER(InterpolateOptions),
+        POINTER(c_void_p),
+    ),
+    "mt_interpolate_into": (
+        c_int32,
+        c_void_p,
+        c_int32,
+        POINTER(c_int64),
+        POINTER(InterpolateOptions),
+        c_void_p,
+    ),
     "mt_conv_prepare": (
         c_int32,
         c_void_p,
@@ -854,6 +971,12 @@ FUNCTIONS: dict[str, tuple[type | None, ...]] = {
         c_int32,
         c_void_p,
     ),
+    "mt_mse_loss": (c_int32, c_void_p, c_void_p, c_int32, POINTER(c_void_p)),
+    "mt_mse_loss_into": (c_int32, c_void_p, c_void_p, c_int32, c_void_p),
+    "mt_l1_loss": (c_int32, c_void_p, c_void_p, c_int32, POINTER(c_void_p)),
+    "mt_l1_loss_into": (c_int32, c_void_p, c_void_p, c_int32, c_void_p),
+    "mt_huber_loss": (c_int32, c_void_p, c_void_p, c_double, c_int32, POINTER(c_void_p)),
+    "mt_huber_loss_into": (c_int32, c_void_p, c_void_p, c_double, c_int32, c_void_p),
     "mt_optimizer_options_init": (c_int32, POINTER(OptimizerOptions), c_size_t),
     "mt_optimizer_create": (
         c_int32,
@@ -865,6 +988,7 @@ FUNCTIONS: dict[str, tuple[type | None, ...]] = {
     "mt_optimizer_release": (None, c_void_p),
     "mt_optimizer_step": (c_int32, c_void_p),
     "mt_optimizer_clear_gradients": (c_int32, c_void_p),
+    "mt_clip_gradient_norm": (c_int32, c_int64, POINTER(c_void_p), c_double, POINTER(c_void_p)),
     "mt_optimizer_get_options": (c_int32, c_void_p, POINTER(OptimizerOptions), c_size_t),
     "mt_optimizer_set_options": (c_int32, c_void_p, POINTER(OptimizerOptions)),
     "mt_checkpoint_init": (c_int32, POINTER(Checkpoint), c_size_t),

@@ -6,7 +6,7 @@ import operator
 from ctypes import Array, c_int32, c_int64
 
 from . import _abi
-from ._errors import ArgumentError, DTypeError, GradientError
+from ._errors import ArgumentError, DTypeError, GradientError, ShapeError
 from ._library import c
 
 TYPE_CHECKING = False
@@ -79,6 +79,25 @@ def sizes(shape: Shape) -> tuple[int, Array[c_int64]]:
 def axes(axis: Shape) -> tuple[int, Array[c_int32]]:
     items = [int32("an axis", each) for each in listed(axis)]
     return len(items), (c_int32 * len(items))(*items)
+
+
+def axis_of(shape: tuple[int, ...], axis: object, added: int = 0) -> int:
+    """From the start, among the axes of `shape` and so many more."""
+    number, ndim = int32("axis", axis), len(shape) + added
+    if not -ndim <= number < ndim:
+        raise ShapeError(f"axis {number} is out of range for shape {shape}")
+    return number % ndim
+
+
+def axes_of(shape: tuple[int, ...], given: object, added: int = 0) -> list[int]:
+    """The same for one or several. None is all."""
+    found = [
+        axis_of(shape, each, added)
+        for each in (range(len(shape)) if given is None else listed(given))
+    ]
+    if len(set(found)) < len(found):
+        raise ShapeError(f"an axis is repeated in {given}")
+    return found
 
 
 def copy_mode(copy: bool | None) -> int:

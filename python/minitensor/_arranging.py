@@ -1,4 +1,4 @@
-"""Joining, gathering and padding."""
+"""Joining, gathering, scattering and padding."""
 
 from __future__ import annotations
 
@@ -49,6 +49,49 @@ def take(
         raise ArgumentError(f"take: x has shape {given.shape}, so it needs an axis; rows are 0")
     along = _arguments.int32("axis", 0 if axis is None else axis)
     return _calls.run(c.mt_take, out, given, _calls.positions(given, indices, "indices"), along)
+
+
+def take_along_axis(
+    x: Array, indices: Operand, /, axis: SupportsIndex = -1, *, out: Tensor | None = None
+) -> Tensor:
+    """`take` with a list for each line along the axis, as from `argsort`. The other axes broadcast."""
+    given = _calls.tensor(x)
+    return _calls.run(
+        c.mt_take_along_axis,
+        out,
+        given,
+        _calls.positions(given, indices, "indices"),
+        _arguments.int32("axis", axis),
+    )
+
+
+def _scatter(
+    function: Any,
+    x: Array,
+    axis: SupportsIndex,
+    index: Operand,
+    source: Operand,
+    out: Tensor | None,
+) -> Tensor:
+    given = _calls.tensor(x)
+    indices, values = _calls.positions(given, index, "index"), _calls.beside(given, source)
+    if values.ndim == indices.ndim and values.shape != indices.shape:  # PyTorch uses the first part
+        values = values[tuple(map(slice, indices.shape))]
+    return _calls.run(function, out, given, _arguments.int32("axis", axis), indices, values)
+
+
+def scatter(
+    x: Array, axis: SupportsIndex, index: Operand, source: Operand, *, out: Tensor | None = None
+) -> Tensor:
+    """A copy of x in which, for axis 1, [i, index[i, j]] is source[i, j]. The last of a kind wins."""
+    return _scatter(c.mt_scatter, x, axis, index, source, out)
+
+
+def scatter_add(
+    x: Array, axis: SupportsIndex, index: Operand, source: Operand, *, out: Tensor | None = None
+) -> Tensor:
+    """As `scatter`, but every one is added. With `out=x`, only those elements are touched."""
+    return _scatter(c.mt_scatter_add, x, axis, index, source, out)
 
 
 def _pairs(widths: object, ndim: int) -> list[tuple[Any, ...]]:

@@ -102,6 +102,13 @@ def tensor(value: object, name: str = "x") -> Tensor:
     return _conversion.from_array(value, None, None)
 
 
+def leaf(t: Tensor, requires_grad: bool) -> Tensor:
+    """For a tensor that has just been made."""
+    if requires_grad is not False:
+        t.requires_grad = requires_grad
+    return t
+
+
 def optional(value: object, name: str) -> Tensor | None:
     return None if value is None else tensor(value, name)
 

@@ -18,15 +18,17 @@ if TYPE_CHECKING:
 def _convolve(
     function: Any,
     x: Array,
-    w: Array,
+    weight: Array,
     bias: Array | None,
     residual: Array | None,
     out: Tensor | None,
     *options: Any,
 ) -> Tensor:
-    if isinstance(w, PreparedConv):
-        raise ArgumentError("w is prepared, and has its options already: call it, as w(x, bias)")
-    weights, shift = _calls.tensor(w, "w"), _calls.optional(bias, "bias")
+    if isinstance(weight, PreparedConv):
+        raise ArgumentError(
+            "weight is prepared, and has its options already: call it, as weight(x, bias)"
+        )
+    weights, shift = _calls.tensor(weight, "weight"), _calls.optional(bias, "bias")
     built = _options.for_conv(weights.ndim, *options)
     if residual is None:
         return _calls.run(function, out, _calls.tensor(x), weights, shift, built)
@@ -36,7 +38,7 @@ def _convolve(
 
 def conv1d(
     x: Array,
-    w: Array,
+    weight: Array,
     bias: Array | None = None,
     stride: Shape = 1,
     padding: Padding = 0,
@@ -51,12 +53,12 @@ def conv1d(
 ) -> Tensor:
     """As `conv2d`, with x as [N, C, W] or [N, W, C]."""
     options = stride, padding, dilation, groups, layout, activation, precision
-    return _convolve(c.mt_conv, x, w, bias, residual, out, 1, *options)
+    return _convolve(c.mt_conv, x, weight, bias, residual, out, 1, *options)
 
 
 def conv2d(
     x: Array,
-    w: Array,
+    weight: Array,
     bias: Array | None = None,
     stride: Shape = 1,
     padding: Padding = 0,
@@ -69,19 +71,19 @@ def conv2d(
     precision: Precision = "default",
     out: Tensor | None = None,
 ) -> Tensor:
-    """Cross-correlates x with w, adds the bias and the residual, and applies None or "relu".
+    """Cross-correlates x with weight, adds the bias and the residual, and applies the activation.
 
-    In "NCHW", w is [out, in / groups, H, W]. In "NHWC", it is [H, W, in / groups, out]. `padding`
+    In "NCHW", weight is [out, in / groups, H, W]. In "NHWC", it is [H, W, in / groups, out]. `padding`
     is an int, an int or a (before, after) pair for each axis, "valid", or TensorFlow's "same".
     `precision="strict"` rules out Winograd's method, and "fast" lets a GPU use TF32.
     """
     options = stride, padding, dilation, groups, layout, activation, precision
-    return _convolve(c.mt_conv, x, w, bias, residual, out, 2, *options)
+    return _convolve(c.mt_conv, x, weight, bias, residual, out, 2, *options)
 
 
 def conv3d(
     x: Array,
-    w: Array,
+    weight: Array,
     bias: Array | None = None,
     stride: Shape = 1,
     padding: Padding = 0,
@@ -96,12 +98,12 @@ def conv3d(
 ) -> Tensor:
     """As `conv2d`, with x as [N, C, D, H, W] or [N, D, H, W, C]."""
     options = stride, padding, dilation, groups, layout, activation, precision
-    return _convolve(c.mt_conv, x, w, bias, residual, out, 3, *options)
+    return _convolve(c.mt_conv, x, weight, bias, residual, out, 3, *options)
 
 
 def conv_transpose1d(
     x: Array,
-    w: Array,
+    weight: Array,
     bias: Array | None = None,
     stride: Shape = 1,
     padding: Padding = 0,
@@ -116,12 +118,12 @@ def conv_transpose1d(
 ) -> Tensor:
     """As `conv_transpose2d`, with x as [N, C, W] or [N, W, C]."""
     options = stride, padding, dilation, groups, layout, activation, precision, output_padding
-    return _convolve(c.mt_conv_transpose, x, w, bias, None, out, 1, *options)
+    return _convolve(c.mt_conv_transpose, x, weight, bias, None, out, 1, *options)
 
 
 def conv_transpose2d(
     x: Array,
-    w: Array,
+    weight: Array,
     bias: Array | None = None,
     stride: Shape = 1,
     padding: Padding = 0,
@@ -134,18 +136,18 @@ def conv_transpose2d(
     precision: Precision = "default",
     out: Tensor | None = None,
 ) -> Tensor:
-    """The adjoint of `conv2d` with the same w and options; then the bias and the activation.
+    """The adjoint of `conv2d` with the same weight and options; then the bias and the activation.
 
-    In "NCHW", w is [in, out / groups, H, W]. In "NHWC", it is [H, W, out / groups, in]. `padding`
+    In "NCHW", weight is [in, out / groups, H, W]. In "NHWC", it is [H, W, out / groups, in]. `padding`
     is cut from the result, and `output_padding` added after it. "same" gives size * stride.
     """
     options = stride, padding, dilation, groups, layout, activation, precision, output_padding
-    return _convolve(c.mt_conv_transpose, x, w, bias, None, out, 2, *options)
+    return _convolve(c.mt_conv_transpose, x, weight, bias, None, out, 2, *options)
 
 
 def conv_transpose3d(
     x: Array,
-    w: Array,
+    weight: Array,
     bias: Array | None = None,
     stride: Shape = 1,
     padding: Padding = 0,
@@ -160,12 +162,12 @@ def conv_transpose3d(
 ) -> Tensor:
     """As `conv_transpose2d`, with x as [N, C, D, H, W] or [N, D, H, W, C]."""
     options = stride, padding, dilation, groups, layout, activation, precision, output_padding
-    return _convolve(c.mt_conv_transpose, x, w, bias, None, out, 3, *options)
+    return _convolve(c.mt_conv_transpose, x, weight, bias, None, out, 3, *options)
 
 
 def conv_input_gradient(
     x_shape: Shape,
-    w: Array,
+    weight: Array,
     gradient: Array,
     stride: Shape = 1,
     padding: Padding = 0,
@@ -177,7 +179,7 @@ def conv_input_gradient(
     out: Tensor | None = None,
 ) -> Tensor:
     """The gradient for a convolution's x, from the gradient for its result."""
-    weights, given = _calls.tensor(w, "w"), _calls.tensor(gradient, "gradient")
+    weights, given = _calls.tensor(weight, "weight"), _calls.tensor(gradient, "gradient")
     options = _options.for_conv(
         weights.ndim, None, stride, padding, dilation, groups, layout, None, precision
     )
@@ -188,7 +190,7 @@ def conv_input_gradient(
 
 def conv_weight_gradient(
     x: Array,
-    w_shape: Shape,
+    weight_shape: Shape,
     gradient: Array,
     stride: Shape = 1,
     padding: Padding = 0,
@@ -199,25 +201,25 @@ def conv_weight_gradient(
     precision: Precision = "default",
     out: Tensor | None = None,
 ) -> Tensor:
-    """The gradient for a convolution's w, from the gradient for its result."""
-    given, (ndim, sizes) = _calls.tensor(gradient, "gradient"), _arguments.sizes(w_shape)
+    """The gradient for a convolution's weight, from the gradient for its result."""
+    given, (ndim, sizes) = _calls.tensor(gradient, "gradient"), _arguments.sizes(weight_shape)
     options = _options.for_conv(
         ndim, None, stride, padding, dilation, groups, layout, None, precision
     )
     return _calls.run(c.mt_conv_filter_gradient, out, given, _calls.tensor(x), ndim, sizes, options)
 
 
-def _sizes_of_x(x_shape: Shape, w_shape: tuple[int, ...]) -> Any:
+def _sizes_of_x(x_shape: Shape, weight_shape: tuple[int, ...]) -> Any:
     ndim, sizes = _arguments.sizes(x_shape)
-    if ndim != len(w_shape):
+    if ndim != len(weight_shape):
         raise ShapeError(
-            f"x is {[*sizes]}, but must have as many dimensions as filter {[*w_shape]}"
+            f"x is {[*sizes]}, but must have as many dimensions as filter {[*weight_shape]}"
         )
     return sizes
 
 
-def _shape(function: Any, x_shape: Shape, w_shape: Shape, *options: Any) -> tuple[int, ...]:
-    ndim, sizes = _arguments.sizes(w_shape)
+def _shape(function: Any, x_shape: Shape, weight_shape: Shape, *options: Any) -> tuple[int, ...]:
+    ndim, sizes = _arguments.sizes(weight_shape)
     built, result = _options.for_conv(ndim, None, *options), type(sizes)()
     check(function(ndim, _sizes_of_x(x_shape, tuple(sizes)), sizes, built, result))
     return tuple(result)
@@ -225,7 +227,7 @@ def _shape(function: Any, x_shape: Shape, w_shape: Shape, *options: Any) -> tupl
 
 def conv_shape(
     x_shape: Shape,
-    w_shape: Shape,
+    weight_shape: Shape,
     stride: Shape = 1,
     padding: Padding = 0,
     dilation: Shape = 1,
@@ -233,12 +235,12 @@ def conv_shape(
     layout: str = "NCHW",
 ) -> tuple[int, ...]:
     """The shape of a convolution's result."""
-    return _shape(c.mt_conv_shape, x_shape, w_shape, stride, padding, dilation, groups, layout)
+    return _shape(c.mt_conv_shape, x_shape, weight_shape, stride, padding, dilation, groups, layout)
 
 
 def conv_transpose_shape(
     x_shape: Shape,
-    w_shape: Shape,
+    weight_shape: Shape,
     stride: Shape = 1,
     padding: Padding = 0,
     output_padding: Shape = 0,
@@ -248,18 +250,18 @@ def conv_transpose_shape(
 ) -> tuple[int, ...]:
     """The shape of a transposed convolution's result."""
     options = stride, padding, dilation, groups, layout, None, "default", output_padding
-    return _shape(c.mt_conv_transpose_shape, x_shape, w_shape, *options)
+    return _shape(c.mt_conv_transpose_shape, x_shape, weight_shape, *options)
 
 
-def _prepare(function: Any, w: Array, x_shape: Shape | None, *options: Any) -> PreparedConv:
-    weights = _calls.tensor(w, "w")
+def _prepare(function: Any, weight: Array, x_shape: Shape | None, *options: Any) -> PreparedConv:
+    weights = _calls.tensor(weight, "weight")
     built = _options.for_conv(weights.ndim, None, *options)
     sizes = None if x_shape is None else _sizes_of_x(x_shape, weights.shape)
     return prepare(PreparedConv, function, weights, sizes, built)
 
 
 def prepare_conv(
-    w: Array,
+    weight: Array,
     stride: Shape = 1,
     padding: Padding = 0,
     dilation: Shape = 1,
@@ -270,16 +272,16 @@ def prepare_conv(
     precision: Precision = "default",
     x_shape: Shape | None = None,
 ) -> PreparedConv:
-    """Copies w into the form that its device computes with. Call the result as f(x, bias).
+    """Copies weight into the form that its device computes with. Call the result as f(x, bias).
 
     `x_shape` picks the algorithm, which is otherwise one for large inputs. Any size works.
     """
     options = stride, padding, dilation, groups, layout, activation, precision
-    return _prepare(c.mt_conv_prepare, w, x_shape, *options)
+    return _prepare(c.mt_conv_prepare, weight, x_shape, *options)
 
 
 def prepare_conv_transpose(
-    w: Array,
+    weight: Array,
     stride: Shape = 1,
     padding: Padding = 0,
     output_padding: Shape = 0,
@@ -293,4 +295,4 @@ def prepare_conv_transpose(
 ) -> PreparedConv:
     """As `prepare_conv`, for a transposed convolution."""
     options = stride, padding, dilation, groups, layout, activation, precision, output_padding
-    return _prepare(c.mt_conv_transpose_prepare, w, x_shape, *options)
+    return _prepare(c.mt_conv_transpose_prepare, weight, x_shape, *options)

@@ -25,13 +25,19 @@ def asarray(
     dtype: DTypeLike | None = None,
     device: str | None = None,
     copy: bool | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """A tensor from an array, a buffer, nested sequences or a number.
 
     An array keeps its dtype, and shares its memory where it can: `copy=False` insists on that, and
     `copy=True` forbids it. Python's bools, ints and floats give bool, int64 and float32. Without
     `device`, a tensor or a GPU array stays where it is, and all else goes to the default device.
+    With `requires_grad`, the result is a new leaf.
     """
+    if requires_grad is not False:
+        return _calls.leaf(
+            asarray(obj, dtype=dtype, device=device, copy=copy).detach(), requires_grad
+        )
     wanted = None if dtype is None else _dtypes.resolve(dtype)
     is_numbers = isinstance(obj, _calls.LISTS) or type(obj) in (bool, int, float)
     if isinstance(obj, Tensor):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from . import _calls, _dtypes, _promotion
+from . import _calls, _creation, _dtypes, _promotion
 from ._elementwise import abs, copysign, divide, equal, less, maximum, minimum, multiply, not_equal
 from ._where import where
 
@@ -99,6 +99,11 @@ def logical_xor(x1: Operand, x2: Operand, /, *, out: Tensor | None = None) -> Te
 def real(x: Array, /) -> Tensor:
     """A copy, since there are no complex dtypes."""
     return positive(x)
+
+
+def imag(x: Array, /) -> Tensor:
+    """Zeros, likewise."""
+    return _creation.zeros_like(x)
 
 
 def conj(x: Array, /) -> Tensor:

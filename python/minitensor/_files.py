@@ -1,4 +1,4 @@
-"""Reading and writing .safetensors and .npy files."""
+"""Reading and writing .safetensors, .npy and .npz files."""
 
 from __future__ import annotations
 
@@ -7,7 +7,14 @@ from _collections_abc import Mapping  # os has loaded it, and collections.abc is
 from ctypes import c_char_p, c_int64, c_void_p, sizeof
 
 from . import _abi, _arguments, _calls, _devices, _dtypes
-from ._errors import ArgumentError, DTypeError, Error, MissingTensorError, ShapeError
+from ._errors import (
+    ArgumentError,
+    DTypeError,
+    Error,
+    FileFormatError,
+    MissingTensorError,
+    ShapeError,
+)
 from ._library import c, check
 
 TYPE_CHECKING = False
@@ -157,14 +164,21 @@ def open_file(path: Path, device: str | None = None, *, mmap: bool = False) -> T
 
 
 def load(path: Path, device: str | None = None, *, mmap: bool = False) -> Any:
-    """A dict of tensors from a .safetensors file, or a tensor from a .npy file.
+    """A dict of tensors from .safetensors, its shards' .index.json or .npz; or a tensor from .npy.
 
     The contents tell the format. If a tensor has a dtype that we lack, `open_file` reads the rest.
     With `mmap`, tensors on the CPU are read-only views of the file, which nobody may then truncate
     or rewrite in place.
     """
     number = _devices.resolve(device)
-    handle, info = _open(path, mmap)
+    try:
+        handle, info = _open(path, mmap)
+    except FileFormatError:
+        from . import _archives
+
+        if (members := _archives.read(os.fsdecode(path), lambda each: load(each, device))) is None:
+            raise
+        return members
     if info.format == _abi.FILE_NPY:
         return _calls.make(c.mt_file_read, handle, None, number)
     count = info.tensors
@@ -207,10 +221,24 @@ def _save_safetensors(path: bytes, tensors: object, metadata: object) -> None:
     check(c.mt_save_safetensors(path, len(names), encoded_names, handles, *encoded_metadata))
 
 
+def _save_npz(path: bytes, tensors: object) -> None:
+    from . import _archives
+
+    if not isinstance(tensors, Mapping):
+        raise _arguments.wrong_type(
+            "what a .npz file holds", tensors, 'a dict such as {"name": tensor}'
+        )
+    for name in tensors:
+        if _ENCODED_NUL in _encode("a tensor's name", name):
+            raise ArgumentError(f"a name in a .npz file cannot have a NUL: {name!r}")
+    held = {name: _operand(value, f"the value of {name!r}") for name, value in tensors.items()}
+    _archives.write(os.fsdecode(path), held, save)
+
+
 def save(
     path: Path, data: Mapping[str, Array] | Array, metadata: Mapping[str, str] | None = None
 ) -> None:
-    """Writes a dict of tensors to a .safetensors file, or one tensor to a .npy file.
+    """Writes a dict of tensors to a .safetensors or .npz file, or one tensor to a .npy file.
 
     The extension tells the format. Whatever happens, the path holds the whole old file or the whole
     new one.
@@ -218,13 +246,15 @@ def save(
     encoded = encode_path(path)
     if encoded.lower().endswith(b".safetensors"):
         _save_safetensors(encoded, data, metadata)
-    elif not encoded.lower().endswith(b".npy"):
+    elif not encoded.lower().endswith((b".npy", b".npz")):
         raise ArgumentError(
-            f"cannot save {os.fsdecode(encoded)!r}: the name must end in .safetensors or .npy"
+            f"cannot save {os.fsdecode(encoded)!r}: the name must end in .safetensors, .npy or .npz"
         )
+    elif metadata and (isinstance(data, Mapping) == encoded.lower().endswith(b".npz")):
+        raise ArgumentError("a .npy or .npz file has no metadata; save a dict as .safetensors")
+    elif encoded.lower().endswith(b".npz"):
+        _save_npz(encoded, data)
     elif isinstance(data, Mapping):
         raise DTypeError("a .npy file holds one tensor; save a dict as .safetensors")
-    elif metadata:
-        raise ArgumentError("a .npy file has no metadata; save a dict as .safetensors")
     else:
         check(c.mt_save_npy(encoded, _operand(data, "data")))

@@ -1,15 +1,15 @@
-"""Linear layers and normalisation."""
+"""Linear layers, normalisation, embeddings and dropout."""
 
 from __future__ import annotations
 
-from . import _arguments, _calls, _options
+from . import _arguments, _calls, _options, random
 from ._library import c
 from ._prepared import PreparedMatrix, prepare
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._tensor import Tensor
-    from ._types import Activation, Array, Precision, Shape
+    from ._types import Activation, Array, Operand, Precision, Shape
 
 
 def linear(
@@ -91,3 +91,75 @@ def rms_norm(
         eps = 2**-52 if x.dtype == "float64" else 2**-23
     shape, scale = _arguments.sizes(normalized_shape), _calls.optional(weight, "weight")
     return _calls.run(c.mt_rms_norm, out, x, *shape, scale, _arguments.real("eps", eps))
+
+
+def layer_norm(
+    x: Array,
+    normalized_shape: Shape,
+    weight: Array | None = None,
+    bias: Array | None = None,
+    eps: float = 1e-5,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """(x - mean) / sqrt(variance + eps) * weight + bias, likewise."""
+    scale, shift = _calls.optional(weight, "weight"), _calls.optional(bias, "bias")
+    return _calls.run(
+        c.mt_layer_norm,
+        out,
+        _calls.tensor(x),
+        *_arguments.sizes(normalized_shape),
+        scale,
+        shift,
+        _arguments.real("eps", eps),
+    )
+
+
+def group_norm(
+    x: Array,
+    num_groups: int,
+    weight: Array | None = None,
+    bias: Array | None = None,
+    eps: float = 1e-5,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The same for an x of [N, C, ...], over each of a sample's groups of channels."""
+    scale, shift = _calls.optional(weight, "weight"), _calls.optional(bias, "bias")
+    return _calls.run(
+        c.mt_group_norm,
+        out,
+        _calls.tensor(x),
+        _arguments.integer("num_groups", num_groups),
+        scale,
+        shift,
+        _arguments.real("eps", eps),
+    )
+
+
+def embedding(
+    x: Operand, weight: Array, padding_idx: int | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """The rows of `weight` that the integers x name. Row `padding_idx` gets no gradient."""
+    table, padding = _calls.tensor(weight, "weight"), -1
+    if padding_idx is not None:
+        padding = _arguments.integer("padding_idx", padding_idx, -len(table), len(table) - 1) % len(
+            table
+        )
+    return _calls.run(c.mt_embedding, out, _calls.positions(table, x, "x"), table, padding)
+
+
+def dropout(
+    x: Array,
+    p: float = 0.5,
+    training: bool = True,
+    *,
+    generator: random.Generator | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Zeroes each element with chance p, and divides the rest by 1 - p. Unless `training`, it is x."""
+    x, chance, source = _calls.tensor(x), _arguments.real("p", p), random._chosen(generator)
+    if 0 <= chance <= 1 and (chance == 0 or not _arguments.flag("training", training)):
+        return x if out is None else _calls.run(c.mt_copy, out, x)
+    with source._held():
+        return _calls.run(c.mt_dropout, out, x, chance, source._rng)

@@ -9,7 +9,7 @@ from ._library import c
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Literal, SupportsIndex
+    from typing import Any, Literal, SupportsIndex
 
     from ._tensor import Tensor
     from ._types import Array, Operand, Scalar
@@ -74,3 +74,39 @@ def binary_cross_entropy_with_logits(
         _weight(logits, pos_weight),
         _options.choice("reduction", reduction, _REDUCTIONS),
     )
+
+
+def _regression(
+    function: Any, x: Array, target: Operand, reduction: str, out: Tensor | None, *delta: float
+) -> Tensor:
+    given = _calls.tensor(x)
+    wanted = _calls.beside(given, target, _calls.widened(given))
+    return _calls.run(
+        function, out, given, wanted, *delta, _options.choice("reduction", reduction, _REDUCTIONS)
+    )
+
+
+def mse_loss(
+    x: Array, target: Operand, *, reduction: Reduction = "mean", out: Tensor | None = None
+) -> Tensor:
+    """(x - target)². In these three, `target` has x's shape."""
+    return _regression(c.mt_mse_loss, x, target, reduction, out)
+
+
+def l1_loss(
+    x: Array, target: Operand, *, reduction: Reduction = "mean", out: Tensor | None = None
+) -> Tensor:
+    """|x - target|"""
+    return _regression(c.mt_l1_loss, x, target, reduction, out)
+
+
+def huber_loss(
+    x: Array,
+    target: Operand,
+    reduction: Reduction = "mean",
+    delta: Scalar = 1.0,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """(x - target)² / 2, which goes on straight beyond ±delta."""
+    return _regression(c.mt_huber_loss, x, target, reduction, out, _arguments.real("delta", delta))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ctypes import sizeof
 
 from . import _abi, _arguments, _calls, _promotion
+from ._errors import ShapeError
 from ._library import c
 from ._options import PRECISIONS, choice
 from ._prepared import PreparedMatrix, prepare
@@ -13,6 +14,22 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._tensor import Tensor
     from ._types import Array, Precision, Scalar
+
+
+def _of_integers(a: Tensor, b: Tensor) -> Tensor:
+    """Exactly, as sums of a few million products at a time."""
+    if 0 in (a.ndim, b.ndim) or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
+        raise ShapeError(f"matmul: inner dimensions differ: a is {a.shape}, b is {b.shape}")
+    rows, columns = (a[..., None, :] if b.ndim > 1 else a), (b.mT if b.ndim > 1 else b)
+    if a.ndim > 1 and b.ndim > 1:
+        columns = columns[..., None, :, :]
+    elif b.ndim > 1:
+        rows = a
+    total = (rows[..., :0] * columns[..., :0]).sum(-1)
+    step = max(2**22 // max(total.size, 1), 1)
+    for at in range(0, a.shape[-1], step):
+        total += (rows[..., at : at + step] * columns[..., at : at + step]).sum(-1)
+    return total
 
 
 def matmul(
@@ -40,8 +57,10 @@ def matmul(
     if isinstance(x2, PreparedMatrix):
         return _calls.run(c.mt_matmul_prepared, out, _calls.tensor(x1, "x1"), x2, options)
     a, b = _calls.tensor(x1, "x1"), _calls.tensor(x2, "x2")
-    if a.dtype.is_floating_point and b.dtype.is_floating_point:
+    if a.dtype.is_floating_point == b.dtype.is_floating_point:
         a, b = _promotion.alike([a, b])
+        if not a.dtype.is_floating_point and options is None:
+            return _of_integers(a, b).astype(a.dtype, copy=False, out=out)
     return _calls.run(c.mt_matmul, out, a, b, options)
 
 

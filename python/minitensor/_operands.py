@@ -100,6 +100,13 @@ def pair(name: str, x1: object, x2: object) -> tuple[Tensor, Tensor]:
     return (both[1], both[0]) if swaps else both
 
 
+def comparable(x1: object, x2: object) -> tuple[Tensor, Tensor]:
+    """Operands that compare as they would by `<`, and have one dtype."""
+    first, second = pair("mt_less", x1, x2)
+    dtype = _promotion.common((first.dtype, second.dtype))
+    return first.astype(dtype, copy=False), second.astype(dtype, copy=False)
+
+
 def _is_array(operand: object) -> bool:
     return not isinstance(operand, _calls.LISTS) and _calls.number(operand) is None
 

@@ -26,12 +26,12 @@ _ACTIVATIONS = {
     if name.startswith("ACTIVATION_")
 }
 # By the number of spatial axes. "NCHW" and "NHWC" serve for any.
-_LAYOUTS = {
+LAYOUTS = {
     axes: {f"NC{letters}": _abi.LAYOUT_NCHW for letters in ("HW", *names)}
     | {f"N{letters}C": _abi.LAYOUT_NHWC for letters in ("HW", *names)}
     for axes, names in ((1, ["W", "L"]), (2, []), (3, ["DHW"]))
 }
-_ANY_LAYOUT = _LAYOUTS[1] | _LAYOUTS[3]
+_ANY_LAYOUT = LAYOUTS[1] | LAYOUTS[3]
 _PLAIN, _MOST_KEPT = {int, bool, str, type(None)}, 256
 _built: dict[tuple[Any, ...], Any] = {}
 
@@ -47,7 +47,7 @@ def choice(name: str, value: object, choices: dict[Any, int]) -> int:
     raise ArgumentError(f"{name} is {value!r}, but must be one of {[*choices]}")
 
 
-def _by_axis(name: str, value: object, axes: int) -> tuple[Any, ...]:
+def by_axis(name: str, value: object, axes: int) -> tuple[Any, ...]:
     items = _arguments.listed(value)
     if len(items) not in (1, axes):
         each = "" if axes == 1 else f", or one for each of the {axes} spatial axes"
@@ -58,7 +58,7 @@ def _by_axis(name: str, value: object, axes: int) -> tuple[Any, ...]:
 def _integers(
     name: str, value: object, axes: int, low: int = _arguments.INT64_MIN
 ) -> tuple[int, ...]:
-    return tuple(_arguments.integer(name, item, low) for item in _by_axis(name, value, axes))
+    return tuple(_arguments.integer(name, item, low) for item in by_axis(name, value, axes))
 
 
 def _padding(padding: object, axes: int) -> tuple[tuple[int, ...], tuple[int, ...], int]:
@@ -69,7 +69,7 @@ def _padding(padding: object, axes: int) -> tuple[tuple[int, ...], tuple[int, ..
     is_lone_pair = axes == 1 and len(items) == 2
     pairs = [
         _arguments.listed(item)
-        for item in ([items] if is_lone_pair else _by_axis("padding", padding, axes))
+        for item in ([items] if is_lone_pair else by_axis("padding", padding, axes))
     ]
     if any(len(pair) not in (1, 2) for pair in pairs):
         raise ArgumentError(
@@ -102,7 +102,7 @@ def _conv(
         _integers("output_padding", output_padding, axes),
         _arguments.integer("groups", groups),
         mode,
-        choice("layout", layout, _LAYOUTS[axes]),
+        choice("layout", layout, LAYOUTS[axes]),
         choice("activation", activation, _ACTIVATIONS),
         choice("precision", precision, PRECISIONS),
     )
@@ -129,7 +129,7 @@ def _pool(
         after,
         -1 if divisor is None else _arguments.integer("divisor_override", divisor, low=1),
         mode,
-        choice("layout", layout, _LAYOUTS[axes]),
+        choice("layout", layout, LAYOUTS[axes]),
         _arguments.flag("ceil_mode", ceil_mode),
         -1
         if count_include_pad is None
@@ -149,9 +149,9 @@ def _remembered(build: Callable[..., Any], *arguments: Any) -> Any:
     return options
 
 
-def _spatial_axes(name: str, ndim: int, axes: int | None, operation: str) -> int:
+def spatial_axes(name: str, ndim: int, axes: int | None, operation: str) -> int:
     """`axes` is how many the caller works over, or None for any."""
-    if ndim - 2 not in _LAYOUTS or axes not in (None, ndim - 2):
+    if ndim - 2 not in LAYOUTS or axes not in (None, ndim - 2):
         wanted = f"{axes + 2} for a {axes}-D {operation}" if axes else "3 to 5"
         raise ShapeError(f"{name} has {ndim} dimensions, but must have {wanted}")
     return ndim - 2
@@ -160,13 +160,13 @@ def _spatial_axes(name: str, ndim: int, axes: int | None, operation: str) -> int
 def for_conv(filter_ndim: int, axes: int | None, *arguments: Any) -> Any:
     """Takes the rest of `_conv`'s arguments."""
     return _remembered(
-        _conv, _spatial_axes("the filter", filter_ndim, axes, "convolution"), *arguments
+        _conv, spatial_axes("the filter", filter_ndim, axes, "convolution"), *arguments
     )
 
 
 def for_pool(ndim: int, axes: int | None, *arguments: Any) -> Any:
     """Takes the rest of `_pool`'s arguments."""
-    return _remembered(_pool, _spatial_axes("x", ndim, axes, "pooling"), *arguments)
+    return _remembered(_pool, spatial_axes("x", ndim, axes, "pooling"), *arguments)
 
 
 def for_batch_norm(

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from ctypes import c_int64
 
 from . import _abi, _arguments, _devices, _dtypes, _operators
-from ._errors import DTypeError, GradientError, ShapeError
+from ._errors import ArgumentError, DTypeError, GradientError, ShapeError
 from ._library import c, check
 
 TYPE_CHECKING = False
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ._dtypes import DType
-    from ._types import Array, Axes, DTypeLike, Operand, Shape
+    from ._types import Array, Axes, DTypeLike, Operand, Scalar, Shape
 
 # Without argtypes, as in _operators.py.
 _slice_in_c, _sum_in_c, _ONE = c["mt_slice"], c["mt_sum"], c_int64(1)
@@ -134,6 +135,15 @@ class Tensor(_operators.Operators):
         """A view with the axes in this order."""
         return _views.permute_dims(self, _arguments.spread(axes))
 
+    def flatten(self, start_axis: int = 0, end_axis: int = -1) -> Tensor:
+        return _manipulation.flatten(self, start_axis, end_axis)
+
+    def squeeze(self, axis: Axes = None) -> Tensor:
+        return _manipulation.squeeze(self, axis)
+
+    def swapaxes(self, axis1: int, axis2: int, /) -> Tensor:
+        return _manipulation.swapaxes(self, axis1, axis2)
+
     def __getitem__(self, key: object) -> Tensor:
         if (
             type(key) is slice
@@ -151,7 +161,7 @@ class Tensor(_operators.Operators):
         return _indexing.read(self, key)
 
     def __setitem__(self, key: object, value: object) -> None:
-        _indexing.assign(_indexing.index(self, key), value)
+        _indexing.write(self, key, value)
 
     def __len__(self) -> int:
         if self.ndim == 0:
@@ -261,6 +271,11 @@ class Tensor(_operators.Operators):
         recipe = _host.unpickle, (self.dtype.name, self.shape, self.device, data)
         return (*recipe, (None, {"requires_grad": True})) if self.requires_grad else recipe
 
+    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
+        if api_version not in (None, "2021.12", "2022.12", "2023.12", "2024.12"):
+            raise ArgumentError(f"api_version is {api_version!r}, but must be 2021.12 to 2024.12")
+        return sys.modules[__package__]
+
     def __dlpack__(
         self,
         *,
@@ -313,6 +328,22 @@ class Tensor(_operators.Operators):
     ) -> Tensor:
         return _reductions.argmax(self, axis, keepdims=keepdims, out=out)
 
+    def argmin(
+        self, axis: Axes = None, *, keepdims: bool = False, out: Tensor | None = None
+    ) -> Tensor:
+        return _reductions.argmin(self, axis, keepdims=keepdims, out=out)
+
+    def prod(
+        self, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
+    ) -> Tensor:
+        return _reductions.prod(self, axis, dtype=dtype, keepdims=keepdims)
+
+    def var(self, axis: Axes = None, *, correction: Scalar = 0.0, keepdims: bool = False) -> Tensor:
+        return _reductions.var(self, axis, correction=correction, keepdims=keepdims)
+
+    def std(self, axis: Axes = None, *, correction: Scalar = 0.0, keepdims: bool = False) -> Tensor:
+        return _reductions.std(self, axis, correction=correction, keepdims=keepdims)
+
     def all(
         self, axis: Axes = None, *, keepdims: bool = False, out: Tensor | None = None
     ) -> Tensor:
@@ -324,6 +355,6 @@ class Tensor(_operators.Operators):
         return _reductions.any(self, axis, keepdims=keepdims, out=out)
 
 
-from . import _calls, _dlpack, _host, _indexing, _reductions, _views  # noqa: E402
+from . import _calls, _dlpack, _host, _indexing, _manipulation, _reductions, _views  # noqa: E402
 
 _operators.finish_importing()

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from _collections_abc import Mapping  # os has loaded it, and collections.abc is slow to load
+from _weakrefset import WeakSet  # likewise
 from ctypes import c_void_p, sizeof
 
 from . import _abi, _arguments, _calls
+from . import _schedules as lr_scheduler
 from ._errors import ArgumentError, DTypeError
 from ._library import c, check
 from ._tensor import Tensor
@@ -19,7 +21,9 @@ if TYPE_CHECKING:
 
     Parameters = Iterable[Tensor] | Mapping[Any, Tensor]
 
-__all__ = ["SGD", "Adam", "Adamax", "Optimizer"]
+__all__ = ["SGD", "Adam", "AdamW", "Adamax", "Optimizer", "lr_scheduler"]
+
+_living: WeakSet[Optimizer] = WeakSet()  # so that a module cannot replace their parameters unseen
 
 
 class _Handle(c_void_p):
@@ -63,10 +67,10 @@ class _Option:
 
 
 class Optimizer:
-    """The base of the three. Each option is an attribute that may change between steps."""
+    """The base of all. Each option is an attribute that may change between steps."""
 
     # So that a misspelt option is an error, not a new attribute.
-    __slots__ = ("__weakref__", "_as_parameter_", "_names", "_params")
+    __slots__ = ("__weakref__", "_as_parameter_", "_initial_lr", "_names", "_params")
     lr, weight_decay = _Option("learning_rate"), _Option("weight_decay")
 
     def __init__(self, kind: int, params: Parameters, **chosen: object) -> None:
@@ -81,9 +85,11 @@ class Optimizer:
         options.kind = kind
         for name, value in chosen.items():
             _set(options, getattr(type(self), name).field, name, value)
+        self._initial_lr: float | None = None  # for schedules
         self._names, self._as_parameter_ = tuple(chosen), _Handle()
         handles = _calls.handles(self._params)
         check(c.mt_optimizer_create(len(handles), handles, options, self._as_parameter_))
+        _living.add(self)
 
     def _options(self) -> _abi.OptimizerOptions:
         options = _abi.OptimizerOptions()
@@ -151,6 +157,24 @@ class Adam(Optimizer):
         weight_decay: Scalar = 0,
     ) -> None:
         kind = _abi.OPTIMIZER_ADAM
+        super().__init__(kind, params, lr=lr, betas=betas, eps=eps, weight_decay=weight_decay)
+
+
+class AdamW(Optimizer):
+    """Adam, whose weight decay shrinks the parameters and stays out of the moments."""
+
+    __slots__ = ()
+    betas, eps = _Option("betas"), _Option("epsilon")
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: Scalar = 1e-3,
+        betas: Sequence[Scalar] = (0.9, 0.999),
+        eps: Scalar = 1e-8,
+        weight_decay: Scalar = 1e-2,
+    ) -> None:
+        kind = _abi.OPTIMIZER_ADAMW
         super().__init__(kind, params, lr=lr, betas=betas, eps=eps, weight_decay=weight_decay)
 
 

@@ -1,7 +1,8 @@
 """Philox random numbers, with the same bits on every device.
 
 A seed is an integer or a (seed, stream) pair, and gives what `tf.random.stateless_*` gives for it.
-`offset=n` gives elements n onward of that seed's draw. Without a seed, each call is a fresh draw.
+`offset=n` gives elements n onward of that seed's draw. Without a seed, a call draws from
+`default_generator`, which `manual_seed` seeds.
 """
 
 from __future__ import annotations
@@ -20,9 +21,19 @@ if TYPE_CHECKING:
 
     from ._dtypes import DType
     from ._tensor import Tensor
-    from ._types import DTypeLike, Scalar, Seed, Shape
+    from ._types import Array, DTypeLike, Scalar, Seed, Shape
 
-__all__ = ["Generator", "bits", "normal", "permutation", "uniform"]
+__all__ = [
+    "Generator",
+    "bits",
+    "default_generator",
+    "manual_seed",
+    "multinomial",
+    "normal",
+    "permutation",
+    "randint",
+    "uniform",
+]
 
 
 def _seeded(seed: Seed | None) -> _abi.Rng:
@@ -59,6 +70,8 @@ def _draw(function: Any, seed: Seed | None, offset: int, t: Tensor, *parameters:
     offset = _arguments.integer("offset", offset, 0, 2**64 - 1)
     if offset and seed is None:
         raise ArgumentError("an offset needs a seed, whose draw it continues")
+    if seed is None:
+        return default_generator._draw(function, t, *parameters)
     check(function(_seeded(seed), offset, *parameters, t))
     return t
 
@@ -73,10 +86,14 @@ def normal(
     dtype: DTypeLike | None = None,
     device: str | None = None,
     out: Tensor | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """Normal values, within 5.68 standard deviations of the mean (8.58 in float64)."""
     t = _target(shape, dtype, device, out, _dtypes.float32)
-    return _draw(c.mt_random_normal_at, seed, offset, t, *_reals(mean=mean, stddev=stddev))
+    return _calls.leaf(
+        _draw(c.mt_random_normal_at, seed, offset, t, *_reals(mean=mean, stddev=stddev)),
+        requires_grad,
+    )
 
 
 def uniform(
@@ -89,10 +106,13 @@ def uniform(
     dtype: DTypeLike | None = None,
     device: str | None = None,
     out: Tensor | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """Uniform values in [low, high)."""
     t = _target(shape, dtype, device, out, _dtypes.float32)
-    return _draw(c.mt_random_uniform_at, seed, offset, t, *_reals(low=low, high=high))
+    return _calls.leaf(
+        _draw(c.mt_random_uniform_at, seed, offset, t, *_reals(low=low, high=high)), requires_grad
+    )
 
 
 def bits(
@@ -118,7 +138,38 @@ def permutation(
     out: Tensor | None = None,
 ) -> Tensor:
     """0 to n - 1 in a random order, as int64 or int32."""
-    return Generator(seed).permutation(n, dtype=dtype, device=device, out=out)
+    return _generator_for(seed).permutation(n, dtype=dtype, device=device, out=out)
+
+
+def randint(
+    low: int,
+    high: int,
+    shape: Shape = (),
+    *,
+    seed: Seed | None = None,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Integers from `low` to `high` - 1, by default as int64."""
+    return _generator_for(seed).randint(low, high, shape, dtype=dtype, device=device, out=out)
+
+
+def multinomial(
+    weights: Array, num_samples: int = 1, replacement: bool = False, *, seed: Seed | None = None
+) -> Tensor:
+    """Draws int64 positions along the last axis, each with a chance in proportion to its weight."""
+    return _generator_for(seed).multinomial(weights, num_samples, replacement)
+
+
+def _generator_for(seed: Seed | None) -> Generator:
+    return default_generator if seed is None else Generator(seed)
+
+
+def manual_seed(seed: Seed) -> Generator:
+    """Seeds `default_generator`, which serves layers' first weights, dropout and unseeded draws."""
+    default_generator.state = Generator(seed).state
+    return default_generator
 
 
 class Generator:
@@ -173,9 +224,12 @@ class Generator:
         dtype: DTypeLike | None = None,
         device: str | None = None,
         out: Tensor | None = None,
+        requires_grad: bool = False,
     ) -> Tensor:
         t = _target(shape, dtype, device, out, _dtypes.float32)
-        return self._draw(c.mt_random_normal_at, t, *_reals(mean=mean, stddev=stddev))
+        return _calls.leaf(
+            self._draw(c.mt_random_normal_at, t, *_reals(mean=mean, stddev=stddev)), requires_grad
+        )
 
     def uniform(
         self,
@@ -186,9 +240,12 @@ class Generator:
         dtype: DTypeLike | None = None,
         device: str | None = None,
         out: Tensor | None = None,
+        requires_grad: bool = False,
     ) -> Tensor:
         t = _target(shape, dtype, device, out, _dtypes.float32)
-        return self._draw(c.mt_random_uniform_at, t, *_reals(low=low, high=high))
+        return _calls.leaf(
+            self._draw(c.mt_random_uniform_at, t, *_reals(low=low, high=high)), requires_grad
+        )
 
     def bits(self, shape: Shape, *, device: str | None = None, out: Tensor | None = None) -> Tensor:
         return self._draw(c.mt_random_bits_at, _target(shape, None, device, out, _dtypes.int32))
@@ -205,3 +262,48 @@ class Generator:
         with self._held():
             check(c.mt_random_permutation(self._rng, t))
         return t
+
+    def randint(
+        self,
+        low: int,
+        high: int,
+        shape: Shape = (),
+        *,
+        dtype: DTypeLike | None = None,
+        device: str | None = None,
+        out: Tensor | None = None,
+    ) -> Tensor:
+        t = _target(shape, dtype, device, out, _dtypes.int64)
+        with self._held():
+            check(
+                c.mt_random_integers(
+                    self._rng, _arguments.integer("low", low), _arguments.integer("high", high), t
+                )
+            )
+        return t
+
+    def multinomial(
+        self, weights: Array, num_samples: int = 1, replacement: bool = False
+    ) -> Tensor:
+        count, replaces = (
+            _arguments.integer("num_samples", num_samples),
+            _arguments.flag("replacement", replacement),
+        )
+        with self._held():
+            return _calls.make(
+                c.mt_random_multinomial,
+                self._rng,
+                _calls.tensor(weights, "weights"),
+                count,
+                replaces,
+            )
+
+
+def _chosen(generator: Generator | None) -> Generator:
+    """For a function that takes `generator=`."""
+    if generator is not None and not isinstance(generator, Generator):
+        raise _arguments.wrong_type("generator", generator, "a minitensor.random.Generator")
+    return generator or default_generator
+
+
+default_generator = Generator()

@@ -14,7 +14,7 @@ from pathlib import Path
 ARCHITECTURES = "sm_80", "sm_90"
 HOT = "(float32|float16|bfloat16)"
 MAPS = (
-    r"dense_\w+|elementwise|cast|normalize|norm_gradient|update|(long_)?softmax"
+    r"dense_\w+|elementwise|cast|normalize|norm_gradient|update|(long_)?softmax|row_norm(_gradient)?"
     "|cross_entropy_gradient|pool|pool_gradient"
 )
 FOLDS = "(sum|extreme|moments|norm_sums)_(along|across)|(long_)?softmax|cross_entropy"

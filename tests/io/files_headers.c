@@ -226,7 +226,6 @@ TEST(ONCE, files_of_other_kinds_are_named) {
         {BYTES("\x80\2\x8a\nl\xfc\x9c\x46\xf9 j\xa8P\x19."), "a pickle"},
         {BYTES("\xef\xbb\xbf\r\n<!DOCTYPE html>"), "HTML"},
         {BYTES("{\"error\":\"Invalid username or password.\"}"), "JSON text"},
-        {BYTES("{\"metadata\": {}, \"weight_map\": {}}"), "sharded model"},
         {BYTES("GGUF\3\0\0\0\0\0"), "GGUF"},
         {BYTES("\x89HDF\r\n\x1a\n\0\0"), "HDF5"},
         {BYTES("\x08\x07\x12\x07pytorch"), "ONNX"},

@@ -195,8 +195,7 @@ def test_paths_and_extensions(tmp_path):
 @pytest.mark.parametrize(
     ("name", "data", "metadata", "kind", "words"),
     [
-        ("a.pt", {}, None, ValueError, "must end in .safetensors or .npy"),
-        ("a.npz", {}, None, ValueError, "must end in"),
+        ("a.pt", {}, None, ValueError, "must end in .safetensors, .npy or .npz"),
         ("a\0.npy", np.ones(1), None, ValueError, "NUL"),
         ("a.npy", {}, None, TypeError, "holds one tensor"),
         ("a.npy", np.ones(1), {"a": "b"}, ValueError, "no metadata"),
@@ -247,8 +246,6 @@ def test_the_systems_errors_are_the_usual_ones(tmp_path, npy):
     [
         (lambda file: np.save(file, np.array([{}])), "pickled object array"),
         (lambda file: np.save(file, np.zeros(1, "f4,O")), "pickled object array"),
-        (lambda file: np.savez(file, np.ones(1)), r"\.npz"),
-        (lambda file: np.savez_compressed(file, np.ones(1)), r"\.npz"),
         (lambda file: pickle.dump({"a": [1.0]}, file), "a pickle"),
         (lambda file: file.write(safetensors.numpy.save({"a": np.ones(2)})[:-1]), "truncated"),
     ],

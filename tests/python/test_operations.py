@@ -71,8 +71,8 @@ def spatial(x, axes):
     return x.reshape(*x.shape, *[1] * (axes - 1))
 
 
-def assigned(t, value):
-    t[...] = value
+def assigned(t, value, where=...):
+    t[where] = value
     return t
 
 
@@ -98,6 +98,15 @@ def with_gradient(t):
     return t
 
 
+def clipped(t):
+    mt.nn.utils.clip_grad_norm_([with_gradient(t)], 1)
+    return t.grad
+
+
+def integers(x, *shape):
+    return mt.zeros(shape, dtype=mt.int64, device=x.device)
+
+
 def exchanged(method, t, **options):
     with mt.distributed.Group() as group:
         getattr(group, method)(t, **options)
@@ -114,6 +123,42 @@ CASES = {
     "full": lambda x: mt.full(2, 1, **like(x)),
     "full_like": lambda x: mt.full_like(x, 1),
     "t[...] = number": lambda x: assigned(blank(x), 1),
+    "arange": lambda x: mt.arange(2, **like(x)),
+    "linspace": lambda x: mt.linspace(0, 1, 2, **like(x)),
+    "eye": lambda x: mt.eye(2, **like(x)),
+    "randint": lambda x: mt.randint(0, 2, 2, **like(x)),
+    "random.randint": lambda x: mt.random.randint(0, 2, out=blank(x)),
+    "multinomial": lambda x: mt.multinomial(x),
+    "random.multinomial": lambda x: mt.random.multinomial(x, 3, True),
+    "expand_dims": lambda x: mt.expand_dims(x, axis=1),
+    "squeeze": lambda x: mt.squeeze(x[:1], 0),
+    "moveaxis": lambda x: mt.moveaxis(x, 0, 2),
+    "swapaxes": lambda x: mt.swapaxes(x, 0, 2),
+    "split": lambda x: mt.split(x, 2),
+    "stack": lambda x: mt.stack([x, x]),
+    "tile": lambda x: mt.tile(x, (2,)),
+    "repeat": lambda x: mt.repeat(x, 2),
+    "roll": lambda x: mt.roll(x, 1),
+    "meshgrid": lambda x: mt.meshgrid(x[0, 0], x[0, 1]),
+    "take_along_axis": lambda x: mt.take_along_axis(x, integers(x, 2, 2, 1)),
+    "embedding": lambda x: mt.embedding([1, 1], x[0]),
+    "t[mask]": lambda x: x[x == x],
+    "t[rows, columns]": lambda x: x[[1, 1], [0, 1]],
+    "scatter": lambda x: mt.scatter(x, 1, integers(x, 2, 2, 2), x),
+    "scatter_add": lambda x: mt.scatter_add(x, 1, integers(x, 2, 2, 2), x),
+    "t[mask] = values": lambda x: assigned(mt.ones_like(x), x[0, 0, 0], x == x),
+    "write_cache": lambda x: mt.write_cache(mt.ones_like(x[None]), [1, 0], x[None]),
+    "topk": lambda x: mt.topk(x, 1),
+    "searchsorted": lambda x: mt.searchsorted(x[0, 0], x),
+    "cumulative_sum": lambda x: mt.cumulative_sum(x, axis=1),
+    "cumulative_prod": lambda x: mt.cumulative_prod(x, axis=1),
+    "einsum": lambda x: mt.einsum("ijk,jkl", x, x),
+    "layer_norm": lambda x: mt.layer_norm(x, 2),
+    "group_norm": lambda x: mt.group_norm(x, 2),
+    "scaled_dot_product_attention": lambda x: mt.scaled_dot_product_attention(x, x, x),
+    "rope": lambda x: mt.rope(x, integers(x, 2)),
+    "interpolate": lambda x: mt.interpolate(x, 3),
+    "nn.utils.clip_grad_norm_": lambda x: clipped(blank(x)),
     "asarray": lambda x: mt.asarray([0, 1], **like(x)),
     "from_dlpack": lambda x: mt.from_dlpack(x.detach().__dlpack__(max_version=(1, 0))),
     "random.normal": lambda x: mt.random.normal(2, seed=1, out=blank(x)),
@@ -157,6 +202,11 @@ CASES = {
 
 
 def attempt(name, x):
+    results = results_of(name, x)
+    return results[0] if isinstance(results, tuple) else results
+
+
+def results_of(name, x):
     if name in CASES:
         return CASES[name](x)
     if name.startswith("optim."):
@@ -223,6 +273,8 @@ def test_dtypes_results_and_gradients(row, ones):
             listed = result_in(row, dtype) if dtype in taken else None
             if dtype not in FLOATS and name in GIVE_FLOAT32:
                 listed = "float32"
+            if name in ("matmul", "tensordot", "einsum"):
+                listed = dtype
             assert result_of(name, ones(dtype)) == listed, (name, dtype)
         for dtype in sorted(taken & FLOATS):
             assert gradient_of(name, ones(dtype)) == row["Gradient"], (name, dtype)
@@ -286,4 +338,6 @@ def test_every_operation_is_listed():
         and re.fullmatch(r"Tensor|Prepared\w+", function.__annotations__["return"])
     }
     assert len(giving_tensors) > 70
-    assert giving_tensors - {name for row in ROWS for name in names_in(row)} == set()
+    assert giving_tensors - {name for row in ROWS for name in names_in(row)} == {
+        "imag"  # the standard has it refuse every real dtype
+    }

@@ -156,7 +156,7 @@ TEST(ONCE, bad_optimizers_are_refused) {
     check_refused(optimizer, o, "beta2 is 1, but must be at least 0 and below 1");
     o.learning_rate = NAN;
     check_refused(optimizer, o, "learning_rate is nan");
-    o.kind = 3;
-    check_refused(optimizer, o, "options->kind is 3");
+    o.kind = 4;
+    check_refused(optimizer, o, "options->kind is 4");
     mt_optimizer_release(optimizer);
 }

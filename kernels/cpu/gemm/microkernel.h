@@ -174,6 +174,23 @@ OUT_OF_LINE static int64_t multiply_narrow(const tile t) {
     return row;
 }
 
+static void multiply_skipping_zeros(const tile *t) {
+    for (int64_t i = 0; i < t->rows; i++) {
+        for (int64_t j = 0; j < t->columns; j += LANES) {
+            const int64_t count = minimum(LANES, t->columns - j);
+            vec sum = vec_splat(0);
+            for (int64_t k = 0; k < t->depth; k++) {
+                const vec a = vec_splat(
+                              ((const real *)t->a)[i * t->a_row_stride + k * t->a_depth_stride]),
+                          b = vec_load_first((const real *)t->b + k * t->b_stride + j, count);
+                sum = vec_select((t->skips_by_a ? a : b) == 0, sum, vec_multiply_add(a, b, sum));
+            }
+            store_scaled((real *)t->c + i * t->c_stride + j, count, sum, vec_splat((real)t->alpha),
+                         t->accumulate);
+        }
+    }
+}
+
 static void multiply_direct(const tile *t) {
     static void (*const strips[DIRECT_ROWS])(const tile *, const real *, real *) = {
         multiply_strip_1, multiply_strip_2, multiply_strip_3,
