@@ -68,6 +68,7 @@ make check          their C part, which needs no network
 make test-python    their Python part
 make test-torch     layers, files and the DLPack exchange against PyTorch, which it installs
 make test-resnet    the ResNet example against PyTorch, on published weights that it downloads
+make test-transformers  the embedding and chat examples against transformers, likewise
 make test-gpu       the cases that use a GPU, on a real one; JOBS at a time, TIMEOUT seconds each
 make rehearse-gpu   test-gpu and bench-gpu on the simulated GPU, beside PyTorch, which it installs
 make test-large     tensors of over 2^31 elements, in 11 GiB; ARGS="--on gpu" for a GPU

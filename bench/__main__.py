@@ -15,6 +15,8 @@ SUITES = [
     "matmul",
     "random",
     "elementwise",
+    "layers",
+    "gpt",
     "conv",
     "sweep",
     "networks",

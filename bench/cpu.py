@@ -10,7 +10,7 @@ from pathlib import Path
 
 import minitensor as mt
 
-from . import cases, convolution, files, networks, ranks, scaling, steps, sweep
+from . import cases, convolution, files, layers, networks, ranks, scaling, steps, sweep
 from .arena import Arena
 from .cases import Case, Product
 from .convolution import Convolution
@@ -26,7 +26,21 @@ def import_seconds(module: str) -> float:
     return float(subprocess.check_output([sys.executable, "-c", program]))
 
 
+def run_small_calls(report: Report) -> None:
+    operands, ratios = report.arena.operands((100,)), []
+    for text in "x * 2.0", "x + x", "x[3:9]", "x.sum()":
+        result = report.race(
+            {name: eval(f"lambda: {text}", {"x": operands[name]}) for name in (OURS, "PyTorch")}
+        )
+        report.add_row(f"{text} on 100 elements, from Python", "", result)
+        ratios.append(result.ratio())
+    report.at_least(
+        "small calls from Python, geometric mean", statistics.geometric_mean(ratios), 1.0
+    )
+
+
 def run_overhead(report: Report, build: Path) -> None:
+    run_small_calls(report)
     from_python = 1 / report.run(Product(8, 8, 8)).ratio("PyTorch")
     report.at_most("8×8×8 from Python, over PyTorch's time", from_python, 1.5, "×")
     operands, count = report.arena.operands((8, 8)), 1000
@@ -91,6 +105,16 @@ def run_suite(report: Report, name: str, suite: Sequence[Case], mean: float, wor
     report.at_least(f"{name} suite, worst case", min(ratios), worst)
 
 
+def run_layers(report: Report) -> None:
+    run_suite(report, "layers", layers.suite(), 1.5, 1.0)
+    report.at_most(
+        "attention on 16,384 tokens, memory beyond its operands",
+        layers.attention_megabytes(16384),
+        32,
+        " MB",
+    )
+
+
 def run_random(report: Report) -> None:
     normals, *_ = [report.run(draw) for draw in cases.RANDOM]
     report.at_least(str(cases.NORMALS), normals.ratio(), 10)
@@ -118,6 +142,8 @@ def run(
         "matmul": lambda: run_suite(report, "matmul", cases.MATMUL, 0.9 if avx2 else 1.0, 0.8),
         "random": lambda: run_random(report),
         "elementwise": lambda: run_suite(report, "elementwise", cases.ELEMENTWISE, 1.0, 0.7),
+        "layers": lambda: run_layers(report),
+        "gpt": lambda: steps.run_gpt(report),
         "conv": lambda: run_convolutions(report),
         "sweep": lambda: sweep.run(report, seed),
         "networks": lambda: run_networks(report, build),

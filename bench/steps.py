@@ -1,10 +1,11 @@
-"""Training steps of the Python examples' networks, beside PyTorch."""
+"""Training steps of the Python examples' networks and of a GPT, beside PyTorch."""
 
 import subprocess
 import sys
 from dataclasses import dataclass
 from typing import Any
 
+from . import gpt
 from .arena import Arena
 from .cases import Case
 from .method import LAYOUTS, OURS, Call
@@ -42,6 +43,20 @@ class Step(Case):
         return calls
 
 
+class GptStep(Case):
+    def __str__(self) -> str:
+        return f"GPT step, {gpt.BATCH}×{gpt.LENGTH} tokens"
+
+    def rate(self, seconds: float) -> str:
+        return f"{gpt.BATCH * gpt.LENGTH / seconds:.0f} tokens/s"
+
+    def contenders(self, arena: Arena) -> dict[str, Call]:
+        calls: dict[str, Any] = {OURS: gpt.ours(), "PyTorch": gpt.theirs(arena.for_torch)}
+        for _ in range(3):
+            arena.check(OURS, self, abs(float(calls[OURS]()) / float(calls["PyTorch"]()) - 1), 1e-4)
+        return calls
+
+
 STEPS = [Step(56, 128, 32), Step(0, 16, 64)]
 
 
@@ -63,3 +78,11 @@ def run_on_cpu(report: Report) -> None:
     report.at_most(name, added / least, 1, "×")
     early, late = megabytes("flat")
     report.at_most("growth from step 10 to step 1,000", late - early, 0.5, " MB")
+
+
+def run_gpt(report: Report) -> None:
+    report.at_least("GPT step, against PyTorch", report.run(GptStep()).ratio(), 1.3)
+    ours, theirs = (last - first for first, last in map(megabytes, ("our GPT", "their GPT")))
+    report.at_most(
+        f"GPT step, memory that it adds: {ours:.0f} MB over {theirs:.0f} MB", ours / theirs, 1, "×"
+    )

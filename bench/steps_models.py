@@ -6,7 +6,7 @@ from typing import Any
 
 import train_resnet
 import train_unet
-from training import Layers, descend
+from training import descend, state_of
 
 import minitensor as mt
 
@@ -26,22 +26,18 @@ class Model:
 
     def __post_init__(self) -> None:
         generator = mt.random.Generator(1)
-        self.layers = Layers(generator)
+        mt.manual_seed(2)
+        self.network = train_resnet.ResNet(self.depth) if self.depth else train_unet.UNet()
         if self.depth:
             self.x = generator.normal((self.batch, self.side, self.side, 3))
             self.y = generator.uniform(self.batch, 0, 10).astype(mt.int64)
-            train_resnet.resnet(self.layers, self.x[:1], self.depth)
         else:
             self.x, self.y = train_unet.draw(generator, self.batch, self.side)
-            train_unet.unet(self.layers, self.x[:1])
 
     def ours(self, group: mt.distributed.Group = ALONE) -> Call:
-        layers, x, y = self.layers, self.x, self.y
-        if not self.depth:
-            adamax = mt.optim.Adamax(layers.parameters())
-            return lambda: descend(group, adamax, train_unet.loss_of(layers, x, y))
-        sgd = mt.optim.SGD(layers.parameters(), *SGD)
-        return lambda: descend(group, sgd, train_resnet.loss_of(layers, self.depth, x, y))
+        parameters = self.network.parameters()
+        optimizer = mt.optim.SGD(parameters, *SGD) if self.depth else mt.optim.Adamax(parameters)
+        return lambda: descend(group, optimizer, self.network.loss(self.x, self.y))
 
     def theirs(self, layout: str, share: Callable[[mt.Tensor], Any] | None = None) -> Call:
         """PyTorch, on copies of the weights as they are now."""
@@ -51,7 +47,7 @@ class Model:
 
         form = torch.channels_last if layout == "NHWC" else torch.contiguous_format
         share = share or torch.from_dlpack
-        weights = peers.converted({k: share(t) for k, t in self.layers.tensors.items()}, form)
+        weights = peers.converted({k: share(t) for k, t in state_of(self.network).items()}, form)
         x, y = share(self.x), share(self.y)
         x, y = (
             t.permute(0, 3, 1, 2).clone(memory_format=form) if t.ndim > 1 else t for t in (x, y)

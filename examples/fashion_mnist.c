@@ -18,11 +18,8 @@ typedef struct {
 } image_set;
 
 static void keep_part(mt_tensor **t, int64_t first, int64_t end, int64_t parts, mt_device device) {
-    mt_tensor *part;
-    CHECK(mt_slice(*t, 0, first, end, parts, &part));
-    replace(t, part);
-    CHECK(mt_to_device(*t, device, &part));
-    replace(t, part);
+    CHECK(mt_slice(*t, 0, first, end, parts, t));
+    CHECK(mt_to_device(*t, device, t));
 }
 
 /* One of so many equal parts of a set. */
@@ -63,21 +60,18 @@ typedef struct {
 /* Gives the loss, over all ranks. */
 static double step(const run *r, const mt_tensor *chosen) {
     mt_tensor *images, *labels, *loss;
-    CHECK(mt_take(r->set.images, chosen, 0, &images));
-    CHECK(mt_take(r->set.labels, chosen, 0, &labels));
-    mt_tensor *logits = network_run(&r->network, images, true);
-    CHECK(mt_cross_entropy(logits, labels, NULL, NULL, &loss));
-    CHECK(mt_optimizer_clear_gradients(r->optimizer));
-    CHECK(mt_backward(loss, NULL));
-    CHECK(mt_group_average_gradients(r->group, TENSORS, r->network.tensors));
-    CHECK(mt_optimizer_step(r->optimizer));
-    CHECK(mt_group_all_reduce(r->group, 1, &loss, MT_GROUP_MEAN));
-    double value;
-    CHECK(mt_item(loss, &value));
-    mt_release(images);
-    mt_release(labels);
-    mt_release(logits);
-    mt_release(loss);
+    double value = 0;
+    const mt_scope scope = mt_scope_begin();
+    mt_take(r->set.images, chosen, 0, &images);
+    mt_take(r->set.labels, chosen, 0, &labels);
+    mt_cross_entropy(network_run(&r->network, images, true), labels, NULL, NULL, &loss);
+    mt_optimizer_clear_gradients(r->optimizer);
+    mt_backward(loss, NULL);
+    mt_group_average_gradients(r->group, TENSORS, r->network.tensors);
+    mt_optimizer_step(r->optimizer);
+    mt_group_all_reduce(r->group, 1, &loss, MT_GROUP_MEAN);
+    mt_item(loss, &value);
+    CHECK(mt_scope_end(scope, NULL, NULL));
     return value;
 }
 
@@ -117,6 +111,7 @@ static void run_epoch(const run *r, int64_t epoch, mt_tensor *order) {
     CHECK(mt_optimizer_get_options(r->optimizer, &options, sizeof options));
     double total = 0, start = seconds();
     for (int64_t seen = 0; seen < r->set.count;) {
+        const mt_scope scope = mt_scope_begin();
         mt_tensor *chosen = batch_at(order, seen, r->set.count);
         const double middle = (double)seen + (double)mt_tensor_size(chosen) / 2;
         /* The rate rises through the first tenth of the run, and then falls to 0. */
@@ -127,7 +122,7 @@ static void run_epoch(const run *r, int64_t epoch, mt_tensor *order) {
         seen += mt_tensor_size(chosen);
         total += step(r, chosen) * (double)mt_tensor_size(chosen);
         show_progress(r, epoch, seen, total / (double)seen, seconds() - start);
-        mt_release(chosen);
+        CHECK(mt_scope_end(scope, NULL, NULL));
     }
     /* The running statistics are all that differs between ranks. */
     for (int at = 0; at < DENSE; at += ROUND)
@@ -155,7 +150,10 @@ static int64_t resume(const run *r) {
     int64_t done = 0;
     mt_file *file;
     CHECK(mt_file_open(path, &file));
-    for (int64_t i = 0; mt_file_metadata(file, i, &key, &value) == MT_OK; i++) {
+    mt_file_info info;
+    CHECK(mt_file_inspect(file, &info, sizeof info));
+    for (int64_t i = 0; i < info.metadata; i++) {
+        CHECK(mt_file_metadata(file, i, &key, &value));
         if (strcmp(key, "run") == 0) name = value;
         if (strcmp(key, "epochs") == 0) done = strtoll(value, NULL, 10);
     }
@@ -195,17 +193,14 @@ static void train(const settings *s, mt_group *group, mt_device device) {
     }
     if (rank == 0) network_save(&r.network, s->weights);
     printf("Saved %s\n", s->weights);
-    mt_release(order);
     mt_optimizer_release(r.optimizer);
-    network_free(&r.network);
-    mt_release(r.set.images);
-    mt_release(r.set.labels);
 }
 
 static void classify(const settings *s, const image_set *set) {
     const network n = network_load(mt_tensor_device(set->images), s->weights);
     int64_t right = 0;
     for (int64_t at = 0; at < set->count; at += BATCH) {
+        const mt_scope scope = mt_scope_begin();
         mt_tensor *images = batch_at(set->images, at, set->count),
                   *labels = batch_at(set->labels, at, set->count),
                   *logits = network_run(&n, images, false), *best;
@@ -221,14 +216,10 @@ static void classify(const settings *s, const image_set *set) {
             if (at + i < SHOWN) printf(" %" PRId64, guesses[i]);
             if (at + i < SHOWN && guesses[i] != truths[i]) printf("(%d)", truths[i]);
         }
-        mt_release(images);
-        mt_release(labels);
-        mt_release(logits);
-        mt_release(best);
+        CHECK(mt_scope_end(scope, NULL, NULL));
     }
     printf("\nTest accuracy of %s: %.2f%% of %" PRId64 " images\n", s->weights,
            100 * (double)right / (double)set->count, set->count);
-    network_free(&n);
 }
 
 int main(int argc, char **argv) {
@@ -240,11 +231,11 @@ int main(int argc, char **argv) {
     CHECK(mt_device_describe(device, description, sizeof description));
     printf("Running on %s (%s)", mt_device_name(device), description);
     printf(mt_group_size(group) > 1 ? ", as rank 0 of %d\n" : "\n", mt_group_size(group));
+    const mt_scope scope = mt_scope_begin(); /* it owns the images and the weights */
     const image_set test = read_set(&s, "t10k-images", "t10k-labels", 0, 1, device);
     if (!s.only_classifies) train(&s, group, device);
     if (mt_group_rank(group) == 0) classify(&s, &test);
-    mt_release(test.images);
-    mt_release(test.labels);
+    CHECK(mt_scope_end(scope, NULL, NULL));
     leave_ranks(group);
     return 0;
 }

@@ -75,53 +75,40 @@ static network network_load(mt_device device, const char *path) {
     return n;
 }
 
-static void network_free(const network *n) {
-    for (int i = 0; i < TENSORS; i++)
-        mt_release(n->tensors[i]);
-}
-
-/* Handles can go as soon as they are used: the tape keeps what the backward pass needs. */
-static void run_round(mt_tensor *const *w, bool is_training, mt_tensor **x) {
+static mt_tensor *run_round(mt_tensor *const *w, bool is_training, mt_tensor *x) {
     mt_conv_options conv;
     mt_batch_norm_options norm;
     mt_pool_options pool;
-    CHECK(mt_conv_options_init(&conv, sizeof conv));
-    CHECK(mt_batch_norm_options_init(&norm, sizeof norm));
-    CHECK(mt_pool_options_init(&pool, sizeof pool));
+    const mt_scope scope = mt_scope_begin();
+    mt_conv_options_init(&conv, sizeof conv);
+    mt_batch_norm_options_init(&norm, sizeof norm);
+    mt_pool_options_init(&pool, sizeof pool);
     conv.layout = norm.layout = pool.layout = MT_LAYOUT_NHWC;
     conv.padding = MT_PADDING_SAME;
     norm.activation = MT_ACTIVATION_RELU;
 
-    mt_tensor *y;
-    CHECK(mt_conv(*x, w[FILTER], NULL, &conv, &y));
-    replace(x, y);
-    CHECK(is_training
-              ? mt_batch_norm_training(*x, w[MEAN], w[VARIANCE], w[SCALE], w[SHIFT], &norm, &y)
-              : mt_batch_norm(*x, w[MEAN], w[VARIANCE], w[SCALE], w[SHIFT], &norm, &y));
-    replace(x, y);
-    CHECK(mt_max_pool(*x, &pool, &y));
-    replace(x, y);
+    mt_conv(x, w[FILTER], NULL, &conv, &x);
+    if (is_training)
+        mt_batch_norm_training(x, w[MEAN], w[VARIANCE], w[SCALE], w[SHIFT], &norm, &x);
+    else
+        mt_batch_norm(x, w[MEAN], w[VARIANCE], w[SCALE], w[SHIFT], &norm, &x);
+    mt_max_pool(x, &pool, &x);
+    return result_of(scope, x); /* the tape keeps what the backward pass needs of the rest */
 }
 
 /* The logits of uint8 images, [N, SIDE, SIDE]. The first normalisation scales the pixels. */
-static mt_tensor *network_run(const network *n, const mt_tensor *images, bool is_training) {
-    mt_tensor *x, *y, *const *dense = n->tensors + DENSE;
-    CHECK(mt_cast(images, MT_FLOAT32, &x));
-    CHECK(mt_reshape(x, 4, (int64_t[]){-1, SIDE, SIDE, 1}, MT_COPY_NEVER, &y));
-    replace(&x, y);
-    run_round(n->tensors, is_training, &x);
-    run_round(n->tensors + ROUND, is_training, &x);
-    CHECK(mt_reshape(x, 2, (int64_t[]){-1, FEATURES}, MT_COPY_IF_NEEDED, &y));
-    replace(&x, y);
-
-    mt_linear_options rectified;
-    CHECK(mt_linear_options_init(&rectified, sizeof rectified));
-    rectified.activation = MT_ACTIVATION_RELU;
-    CHECK(mt_linear(x, dense[0], dense[1], &rectified, &y));
-    replace(&x, y);
-    CHECK(mt_linear(x, dense[2], dense[3], NULL, &y));
-    mt_release(x);
-    return y;
+static mt_tensor *network_run(const network *n, mt_tensor *x, bool is_training) {
+    mt_tensor *const *dense = n->tensors + DENSE;
+    const mt_scope scope = mt_scope_begin();
+    mt_cast(x, MT_FLOAT32, &x);
+    mt_reshape(x, 4, (int64_t[]){-1, SIDE, SIDE, 1}, MT_COPY_NEVER, &x);
+    x = run_round(n->tensors, is_training, x);
+    x = run_round(n->tensors + ROUND, is_training, x);
+    mt_reshape(x, 2, (int64_t[]){-1, FEATURES}, MT_COPY_IF_NEEDED, &x);
+    mt_linear(x, dense[0], dense[1], NULL, &x);
+    mt_relu(x, &x);
+    mt_linear(x, dense[2], dense[3], NULL, &x);
+    return result_of(scope, x);
 }
 
 #endif

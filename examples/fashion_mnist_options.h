@@ -36,14 +36,6 @@ typedef struct {
     bool only_classifies;
 } settings;
 
-static int64_t number(const char *option, const char *text, int64_t least) {
-    char *end;
-    const int64_t value = strtoll(text, &end, 10);
-    if (end != text && !*end && value >= least && value <= INT32_MAX) return value;
-    fprintf(stderr, PROGRAM ": --%s must be %" PRId64 " to %d\n", option, least, INT32_MAX);
-    exit(2);
-}
-
 static settings read_options(int argc, char **argv) {
     static const struct option known[] = {{"data", 1, NULL, 'f'},       {"weights", 1, NULL, 'w'},
                                           {"classify", 0, NULL, 'c'},   {"epochs", 1, NULL, 'e'},

@@ -67,38 +67,37 @@ static double milliseconds(mt_device device) {
 }
 
 static void print_classes(const mt_tensor *logits, const char **labels) {
-    mt_tensor *softmax, *on_host;
-    CHECK(mt_softmax(logits, -1, &softmax));
-    CHECK(mt_to_device(softmax, MT_CPU, &on_host));
-    const int64_t images = mt_tensor_shape(logits)[0], classes = mt_tensor_shape(logits)[1];
-    float *chances = mt_tensor_data(on_host);
+    const int64_t images = mt_tensor_shape(logits)[0], classes = mt_tensor_shape(logits)[1],
+                  top = classes < TOP ? classes : TOP;
+    mt_tensor *softmax, *order;
+    const mt_scope scope = mt_scope_begin();
+    mt_softmax(logits, -1, &softmax);
+    mt_to_device(softmax, MT_CPU, &softmax);
+    CHECK(mt_argtopk(softmax, top, -1, true, &order));
+    const float *chances = mt_tensor_data(softmax);
+    const int64_t *best = mt_tensor_data(order);
     for (int64_t image = 0; image < images; image++, chances += classes) {
         if (images > 1) printf("image %" PRId64 "\n", image);
-        for (int rank = 0; rank < TOP && rank < classes; rank++) {
-            int64_t best = 0;
-            for (int64_t i = 1; i < classes; i++)
-                if (chances[i] > chances[best] || chances[best] < 0) best = i;
-            printf("%6.2f%%  class %" PRId64, 100 * chances[best], best);
-            if (labels) printf("  %s", labels[best]);
+        for (int rank = 0; rank < top; rank++, best++) {
+            printf("%6.2f%%  class %" PRId64, 100 * chances[*best], *best);
+            if (labels) printf("  %s", labels[*best]);
             printf("\n");
-            chances[best] = -1;
         }
     }
-    mt_release(softmax);
-    mt_release(on_host);
+    CHECK(mt_scope_end(scope, NULL, NULL));
 }
 
 int main(int argc, char **argv) {
     const settings s = read_options(argc, argv);
     char *text = s.labels ? read_text(s.labels) : NULL;
-    mt_tensor *images = read_images(s.image), *next;
+    const mt_scope scope = mt_scope_begin();
+    mt_tensor *images = read_images(s.image);
     shape x = {{1}};
     int32_t ndim = mt_tensor_ndim(images);
     memcpy(x.of + 4 - ndim, mt_tensor_shape(images), ndim * sizeof *x.of);
-    CHECK(mt_reshape(images, 4, x.of, MT_COPY_IF_NEEDED, &next));
-    replace(&images, next);
-    CHECK(mt_to_device(images, s.device, &next));
-    replace(&images, next);
+    mt_reshape(images, 4, x.of, MT_COPY_IF_NEEDED, &images);
+    mt_to_device(images, s.device, &images);
+    images = result_of(scope, images);
 
     double start = milliseconds(s.device);
     network *n = network_load(s.weights, s.device, x);
@@ -107,7 +106,7 @@ int main(int argc, char **argv) {
     double warm = milliseconds(s.device);
     const char **labels = text ? split_labels(s.labels, text, mt_tensor_shape(logits)[1]) : NULL;
     for (long i = 0; i < s.repeats; i++)
-        replace(&logits, network_run(n, images));
+        mt_release(network_run(n, images));
     double each = (milliseconds(s.device) - warm) / (double)s.repeats;
 
     print_classes(logits, labels);

@@ -61,17 +61,10 @@ static void resize(mt_tensor **picture) {
     int64_t height = mt_tensor_shape(*picture)[0], width = mt_tensor_shape(*picture)[1];
     if (height == SIDE && width == SIDE) return;
     double scale = RESIZED_SIDE / fmin((double)height, (double)width);
-    mt_tensor *down = resampler(height, scale), *across = resampler(width, scale), *t;
-    CHECK(mt_reshape(*picture, 2, (int64_t[]){height, -1}, MT_COPY_IF_NEEDED, &t));
-    replace(picture, t);
-    CHECK(mt_matmul(down, *picture, NULL, &t));
-    replace(picture, t);
-    CHECK(mt_reshape(*picture, 3, (int64_t[]){SIDE, width, 3}, MT_COPY_IF_NEEDED, &t));
-    replace(picture, t);
-    CHECK(mt_matmul(across, *picture, NULL, &t));
-    replace(picture, t);
-    mt_release(down);
-    mt_release(across);
+    mt_reshape(*picture, 2, (int64_t[]){height, -1}, MT_COPY_IF_NEEDED, picture);
+    mt_matmul(resampler(height, scale), *picture, NULL, picture);
+    mt_reshape(*picture, 3, (int64_t[]){SIDE, width, 3}, MT_COPY_IF_NEEDED, picture);
+    CHECK(mt_matmul(resampler(width, scale), *picture, NULL, picture));
 }
 
 /* By ImageNet's statistics. `white` is the picture's greatest possible value. */
@@ -85,14 +78,14 @@ static void normalise(mt_tensor *picture, float white) {
 /* As float32, with the channels last. */
 static mt_tensor *read_npy(const char *path, bool *is_picture) {
     mt_file *file;
-    mt_tensor *t, *next;
+    mt_tensor *t;
     CHECK(mt_file_open(path, &file));
     CHECK(mt_file_read(file, NULL, MT_CPU, &t));
     mt_file_close(file);
     int32_t ndim = mt_tensor_ndim(t);
     const int64_t *sizes = mt_tensor_shape(t);
     const mt_dtype dtype = mt_tensor_dtype(t);
-    if (dtype == MT_INT32 || dtype == MT_INT64 || dtype == MT_BOOL)
+    if (dtype != MT_UINT8 && !strstr(mt_dtype_name(dtype), "float"))
         die("%s is %s, but must be a uint8 picture, or normalised floats", path,
             mt_dtype_name(dtype));
     *is_picture = dtype == MT_UINT8;
@@ -100,18 +93,14 @@ static mt_tensor *read_npy(const char *path, bool *is_picture) {
         (sizes[ndim - 3] != 3 && sizes[ndim - 1] != 3))
         die("%s must be [3, H, W] or [H, W, 3]; unless it is uint8, a batch axis may come first",
             path);
-    if (sizes[ndim - 3] == 3) {
-        CHECK(
-            mt_permute(t, ndim, ndim == 3 ? (int32_t[]){1, 2, 0} : (int32_t[]){0, 2, 3, 1}, &next));
-        replace(&t, next);
-    }
-    CHECK(mt_cast(t, MT_FLOAT32, &next));
-    mt_release(t);
-    return next;
+    if (sizes[ndim - 3] == 3)
+        mt_permute(t, ndim, ndim == 3 ? (int32_t[]){1, 2, 0} : (int32_t[]){0, 2, 3, 1}, &t);
+    CHECK(mt_cast(t, MT_FLOAT32, &t));
+    return t;
 }
 
 /* Gives [N, H, W, 3] or [H, W, 3] on the CPU. A .npy file of floats is taken to be ready as it is.
- */
+ * The caller's scope owns what it makes. */
 static mt_tensor *read_images(const char *path) {
     FILE *file = fopen(path, "rb");
     if (!file) die("cannot open %s: %s", path, strerror(errno));

@@ -48,13 +48,11 @@ static bool has(source *s, const char *module, const char *field) {
 
 static mt_tensor *parameter(source *s, const char *module, const char *field) {
     char name[128];
-    mt_tensor *stored, *t;
+    mt_tensor *t;
     snprintf(name, sizeof name, "%s.%s", module, field);
-    CHECK(mt_file_read(s->file, name, s->device, &stored));
+    CHECK(mt_file_read(s->file, name, s->device, &t));
     s->used++;
-    if (mt_tensor_dtype(stored) == MT_FLOAT32) return stored;
-    CHECK(mt_cast(stored, MT_FLOAT32, &t));
-    mt_release(stored);
+    if (mt_tensor_dtype(t) != MT_FLOAT32) CHECK(mt_cast(t, MT_FLOAT32, &t));
     return t;
 }
 
@@ -64,26 +62,23 @@ static mt_tensor *fold(source *s, const char *norm, mt_tensor *filter) {
     mt_tensor *mean = parameter(s, norm, "running_mean"),
               *variance = parameter(s, norm, "running_var"), *weight = parameter(s, norm, "weight"),
               *bias = parameter(s, norm, "bias");
-    mt_tensor *row, *zeros, *folded;
+    mt_tensor *row, *zeros;
     mt_batch_norm_options options;
-    CHECK(mt_batch_norm_options_init(&options, sizeof options));
+    mt_batch_norm_options_init(&options, sizeof options);
     options.layout = MT_LAYOUT_NHWC;
-    CHECK(mt_zeros(s->device, MT_FLOAT32, 2, (int64_t[]){1, mt_tensor_size(mean)}, &row));
-    CHECK(mt_select(row, 0, 0, &zeros));
-    CHECK(mt_batch_norm_into(filter, zeros, variance, weight, NULL, &options, filter));
+    mt_zeros(s->device, MT_FLOAT32, 2, (int64_t[]){1, mt_tensor_size(mean)}, &row);
+    mt_select(row, 0, 0, &zeros);
+    mt_batch_norm_into(filter, zeros, variance, weight, NULL, &options, filter);
     CHECK(mt_batch_norm_into(row, mean, variance, weight, bias, &options, row));
-    CHECK(mt_select(row, 0, 0, &folded));
-    mt_tensor *used[] = {mean, variance, weight, bias, row, zeros};
-    for (int i = 0; i < 6; i++)
-        mt_release(used[i]);
-    return folded;
+    return zeros; /* which is that row */
 }
 
 /* It moves `x` on to the layer's output. */
 static layer load_convolution(source *s, const char *conv, const char *norm, int64_t stride,
                               mt_activation activation, shape *x) {
-    mt_tensor *stored = parameter(s, conv, "weight"), *filter;
-    CHECK(mt_permute(stored, 4, (int32_t[]){2, 3, 1, 0}, &filter)); /* from OIHW to HWIO */
+    const mt_scope scope = mt_scope_begin();
+    mt_tensor *filter = parameter(s, conv, "weight");
+    CHECK(mt_permute(filter, 4, (int32_t[]){2, 3, 1, 0}, &filter)); /* from OIHW to HWIO */
     layer l = {.bias = fold(s, norm, filter)};
     const int64_t *sizes = mt_tensor_shape(filter);
     mt_conv_options options;
@@ -94,10 +89,9 @@ static layer load_convolution(source *s, const char *conv, const char *norm, int
         options.stride[axis] = stride;
         options.padding_before[axis] = options.padding_after[axis] = sizes[axis] / 2;
     }
-    CHECK(mt_conv_prepare(filter, x->of, &options, &l.weights));
-    CHECK(mt_conv_shape(4, x->of, sizes, &options, x->of));
-    mt_release(filter);
-    mt_release(stored);
+    mt_conv_prepare(filter, x->of, &options, &l.weights);
+    mt_conv_shape(4, x->of, sizes, &options, x->of);
+    l.bias = result_of(scope, l.bias);
     CHECK(mt_memory_trim(s->device)); /* the file's copy would stay cached, and be of no more use */
     return l;
 }
@@ -167,45 +161,42 @@ static network *network_load(const char *path, mt_device device, shape x) {
             n->blocks[n->count++] = load_block(s, name, stage > 1 && index == 0 ? 2 : 1, &x);
         }
     }
-    mt_tensor *weight = parameter(s, "fc", "weight");
-    CHECK(mt_linear_prepare(weight, &n->classifier.weights));
-    n->classifier.bias = parameter(s, "fc", "bias");
-    mt_release(weight);
+    const mt_scope scope = mt_scope_begin();
+    mt_linear_prepare(parameter(s, "fc", "weight"), &n->classifier.weights);
+    n->classifier.bias = result_of(scope, parameter(s, "fc", "bias"));
     check_all_used(s, path);
     mt_file_close(s->file);
     CHECK(mt_memory_trim(device));
     return n;
 }
 
-static mt_tensor *convolve(layer l, const mt_tensor *x) {
-    mt_tensor *y;
-    CHECK(mt_conv_prepared(x, l.weights, l.bias, &y));
-    return y;
+static mt_tensor *convolve(layer l, mt_tensor *x) {
+    mt_conv_prepared(x, l.weights, l.bias, &x);
+    return x;
 }
 
 /* The last layer adds into the shortcut, which so becomes the result. */
-static void run_block(const block *b, mt_tensor **x) {
-    mt_tensor *y = convolve(b->layers[0], *x);
-    if (b->shortcut.weights) replace(x, convolve(b->shortcut, *x));
-    if (b->count == 3) replace(&y, convolve(b->layers[1], y));
+static mt_tensor *run_block(const block *b, mt_tensor *x) {
+    const mt_scope scope = mt_scope_begin();
+    mt_tensor *y = convolve(b->layers[0], x);
+    if (b->shortcut.weights) x = convolve(b->shortcut, x);
+    if (b->count == 3) y = convolve(b->layers[1], y);
     const layer last = b->layers[b->count - 1];
-    CHECK(mt_conv_residual_prepared_into(y, last.weights, last.bias, *x, *x));
-    mt_release(y);
+    mt_conv_residual_prepared_into(y, last.weights, last.bias, x, x);
+    return result_of(scope, x);
 }
 
 /* From NHWC images to [N, classes] logits. */
-static mt_tensor *network_run(const network *n, const mt_tensor *images) {
+static mt_tensor *network_run(const network *n, mt_tensor *x) {
     const mt_pool_options pooling = stem_pooling();
-    mt_tensor *x = convolve(n->stem, images), *next;
-    CHECK(mt_max_pool(x, &pooling, &next));
-    replace(&x, next);
+    const mt_scope scope = mt_scope_begin(), stem = mt_scope_begin();
+    mt_max_pool(convolve(n->stem, x), &pooling, &x);
+    x = result_of(stem, x);
     for (int i = 0; i < n->count; i++)
-        run_block(&n->blocks[i], &x);
-    CHECK(mt_mean(x, 2, (int32_t[]){1, 2}, false, &next));
-    replace(&x, next);
-    CHECK(mt_linear_prepared(x, n->classifier.weights, n->classifier.bias, NULL, &next));
-    mt_release(x);
-    return next;
+        x = run_block(&n->blocks[i], x);
+    mt_mean(x, 2, (int32_t[]){1, 2}, false, &x);
+    mt_linear_prepared(x, n->classifier.weights, n->classifier.bias, NULL, &x);
+    return result_of(scope, x);
 }
 
 static void layer_free(layer l) {

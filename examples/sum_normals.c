@@ -3,15 +3,17 @@
 #include <stdio.h>
 
 int main(void) {
-    mt_tensor *normals = NULL, *sum = NULL;
-    mt_device device;
+    mt_tensor *t;
+    mt_device device = MT_CPU;
     mt_rng rng;
-    int failed = mt_device_default(&device) || mt_rng_seed(&rng, 1, 2) ||
-                 mt_empty(device, MT_FLOAT32, 2, (int64_t[]){1000, 1000}, &normals) ||
-                 mt_random_normal(&rng, 0, 1, normals) ||
-                 mt_sum(normals, MT_ALL_AXES, NULL, 0, &sum) || mt_print(sum);
-    if (failed) fprintf(stderr, "%s\n", mt_last_error());
-    mt_release(sum);
-    mt_release(normals);
-    return failed;
+    const mt_scope scope = mt_scope_begin();
+    mt_device_default(&device);
+    mt_rng_seed(&rng, 1, 2);
+    mt_empty(device, MT_FLOAT32, 2, (int64_t[]){1000, 1000}, &t);
+    mt_random_normal(&rng, 0, 1, t);
+    mt_sum(t, MT_ALL_AXES, NULL, 0, &t);
+    mt_print(t);
+    if (mt_scope_end(scope, NULL, NULL) == MT_OK) return 0;
+    fprintf(stderr, "%s\n", mt_last_error());
+    return 1;
 }

@@ -7,40 +7,57 @@ import zlib
 from pathlib import Path
 
 import training
-from training import Layers
+from training import ConvNorm
 
 import minitensor as mt
+from minitensor import nn
 from minitensor.distributed import Group
 
-WIDTHS = 16, 32, 64  # of each level; the sides halve from one to the next
 SHAPES, NOISE, PICTURED = 5, 0.15, 6
 
 
-def unet(layers: Layers, x: mt.Tensor) -> mt.Tensor:
-    """A logit for each pixel."""
+class Level(nn.Module):
+    def __init__(self, inputs: int, width: int) -> None:
+        self.a, self.b = ConvNorm(inputs, width), ConvNorm(width, width)
 
-    def twice(name: str, x: mt.Tensor, width: int) -> mt.Tensor:
-        return layers.conv_norm(f"{name}.b", layers.conv_norm(f"{name}.a", x, width), width)
-
-    skipped = []
-    for width in WIDTHS[:-1]:
-        skipped.append(twice(f"down{width}", x, width))
-        x = mt.max_pool2d(skipped[-1], 2, layout="NHWC")
-    x = twice("bottom", x, WIDTHS[-1])
-    for width in reversed(WIDTHS[:-1]):
-        joined = mt.concat([skipped.pop(), layers.upsample(f"up{width}", x, width)], axis=-1)
-        x = twice(f"up{width}", joined, width)
-    return layers.linear("head", x, 1)
+    def forward(self, x: mt.Tensor) -> mt.Tensor:
+        return self.b(self.a(x))
 
 
-def loss_of(layers: Layers, images: mt.Tensor, truths: mt.Tensor) -> mt.Tensor:
-    layers.is_training = True
-    return mt.binary_cross_entropy_with_logits(unet(layers, images), truths)
+class Ascent(Level):
+    """A transposed convolution doubles the sides, and what was skipped joins its result."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        self.filter = training.he_normal((2, 2, width, inputs), inputs)
+        self.bias = mt.zeros(width, requires_grad=True)
+        super().__init__(2 * width, width)
+
+    def join(self, x: mt.Tensor, skipped: mt.Tensor) -> mt.Tensor:
+        x = mt.conv_transpose2d(x, self.filter, self.bias, stride=2, layout="NHWC")
+        return self(mt.concat([skipped, x], axis=-1))
+
+
+class UNet(nn.Module):
+    """It gives a logit for each pixel."""
+
+    def __init__(self) -> None:
+        self.down16, self.down32, self.bottom = Level(1, 16), Level(16, 32), Level(32, 64)
+        self.up32, self.up16 = Ascent(64, 32), Ascent(32, 16)
+        self.head = nn.Linear(16, 1)
+
+    def forward(self, x: mt.Tensor) -> mt.Tensor:
+        first = self.down16(x)
+        second = self.down32(mt.max_pool2d(first, 2, layout="NHWC"))
+        x = self.bottom(mt.max_pool2d(second, 2, layout="NHWC"))
+        return self.head(self.up16.join(self.up32.join(x, second), first))
+
+    def loss(self, images: mt.Tensor, truths: mt.Tensor) -> mt.Tensor:
+        return mt.binary_cross_entropy_with_logits(self(images), truths)
 
 
 def draw(generator: mt.random.Generator, count: int, side: int) -> tuple[mt.Tensor, mt.Tensor]:
     """Images of shapes that lie over each other, and masks of the discs' visible pixels."""
-    across = (mt.asarray(range(side), dtype=mt.float32)[:, None] + 0.5) / side
+    across = (mt.arange(side)[:, None] + 0.5) / side
     images, truths = mt.zeros((2, count, side, side, 1))
     for _ in range(SHAPES):
         x, y, size, shade, kind = generator.uniform((5, count, 1, 1, 1))
@@ -53,10 +70,11 @@ def draw(generator: mt.random.Generator, count: int, side: int) -> tuple[mt.Tens
 
 
 @mt.no_grad()
-def predict(group: Group, layers: Layers, images: mt.Tensor, batch: int) -> mt.Tensor:
-    layers.is_training, logits = False, mt.zeros_like(images)
+def predict(group: Group, network: UNet, images: mt.Tensor, batch: int) -> mt.Tensor:
+    network.eval()
+    logits = mt.zeros_like(images)
     for rows in training.own_batches(group, len(images), batch):
-        logits[rows] = unet(layers, images[rows])
+        logits[rows] = network(images[rows])
     return group.all_reduce(logits)
 
 
@@ -90,14 +108,15 @@ def train(group: Group, arguments: argparse.Namespace) -> None:
     count, generator = math.ceil(arguments.images / group.size), training.own_stream(group, seed)
     images, truths = draw(generator, count, side)
     held_images, held_truths = draw(generator, math.ceil(arguments.images / 4), side)
-    layers = Layers(generator)
-    unet(layers, images[:1])  # makes the weights
-    group.broadcast([held_images, held_truths, *layers.tensors.values()])
-    optimizer = mt.optim.Adamax(layers.parameters(), arguments.lr)
+    training.seed_weights(seed)
+    network = UNet()
+    tensors = training.state_of(network)
+    group.broadcast([held_images, held_truths, *tensors.values()])
+    optimizer = mt.optim.Adamax(network.parameters(), arguments.lr)
 
-    best = {name: t.detach().copy() for name, t in layers.tensors.items()}
+    best = {name: t.detach().copy() for name, t in tensors.items()}
     record = mt.asarray([math.inf, -1], dtype=mt.float64)  # the best loss, and its epoch
-    state = layers.tensors | {f"best/{name}": t for name, t in best.items()} | {"record": record}
+    state = tensors | {f"best/{name}": t for name, t in best.items()} | {"record": record}
     run = f"a U-Net on {images.shape} in batches of {batch} with seed {seed}"
     checkpoint = training.Checkpoint(group, arguments.checkpoint, run, state, optimizer)
     for epoch in range(checkpoint.resume(), epochs):
@@ -106,25 +125,26 @@ def train(group: Group, arguments: argparse.Namespace) -> None:
             break
         progress = training.Progress(group, epoch, epochs, count)
         order = training.own_stream(group, seed, epoch).permutation(count)
+        network.train()
         for at in range(0, count, batch):
             chosen = order[at : at + batch]
-            loss = loss_of(layers, images[chosen], truths[chosen])
+            loss = network.loss(images[chosen], truths[chosen])
             progress.add(training.descend(group, optimizer, loss), len(chosen))
-        group.all_reduce(layers.statistics(), "mean")
-        logits = predict(group, layers, held_images, batch)
+        training.average_statistics(group, network)
+        logits = predict(group, network, held_images, batch)
         # Rank 0's, because another kind of device might round it to another verdict.
         score = float(group.broadcast(mt.binary_cross_entropy_with_logits(logits, held_truths)))
         if score < float(record[0]):
             record[0], record[1] = score, epoch
-            for name, t in layers.tensors.items():
+            for name, t in tensors.items():
                 best[name][...] = t.detach()
         checkpoint.save(epoch + 1)
         progress.finish(f"validation loss {score:.4f}, IoU {overlap(logits, held_truths):.3f}")
 
     if int(record[1]) < 0:
         raise FloatingPointError("no epoch had a finite validation loss; try a lower --lr")
-    layers.tensors = best
-    logits = predict(group, layers, held_images, batch)
+    network.load_state_dict(best)
+    logits = predict(group, network, held_images, batch)
     print(f"Keeping epoch {int(record[1]) + 1}, with IoU {overlap(logits, held_truths):.3f}")
     if group.rank == 0:
         if arguments.weights:

@@ -1,4 +1,4 @@
-"""What the training examples share: layers that own their weights, options, and a progress line.
+"""What the training examples share: a layer, checkpoints, options, and a progress line.
 
 Each runs alone or under mpirun. Alone, it is a group of one.
 """
@@ -14,67 +14,37 @@ from pathlib import Path
 from typing import Literal
 
 import minitensor as mt
+from minitensor import nn
 from minitensor.distributed import Group
 
-Activation = Literal["relu"] | None
+
+def he_normal(shape: tuple[int, ...], inputs: int) -> mt.Tensor:
+    return mt.random.normal(shape, stddev=math.sqrt(2 / inputs), requires_grad=True)
 
 
-class Layers:
-    """A network's tensors, by name. Each is made when a forward pass first needs it.
+class ConvNorm(nn.BatchNorm2d):
+    """A 3×3 convolution, and batch normalisation. Images are NHWC, which is the fastest layout."""
 
-    Images are NHWC, which is the fastest layout.
-    """
+    def __init__(
+        self, inputs: int, width: int, stride: int = 1, activation: Literal["relu"] | None = "relu"
+    ) -> None:
+        self.filter, self.stride = he_normal((3, 3, inputs, width), 9 * inputs), stride
+        super().__init__(width, layout="NHWC", activation=activation)
 
-    def __init__(self, generator: mt.random.Generator) -> None:
-        self.tensors: dict[str, mt.Tensor] = {}
-        self.is_training = False
-        self._generator = generator
-
-    def parameters(self) -> list[mt.Tensor]:
-        return [t for t in self.tensors.values() if t.requires_grad]
-
-    def statistics(self) -> list[mt.Tensor]:
-        """The running means and variances, which are all that differs between ranks."""
-        return [t for t in self.tensors.values() if not t.requires_grad]
-
-    def _weight(self, name: str, shape: tuple[int, ...], inputs: int) -> mt.Tensor:
-        if name not in self.tensors:
-            self.tensors[name] = self._generator.normal(shape, stddev=math.sqrt(2 / inputs))
-            self.tensors[name].requires_grad = True
-        return self.tensors[name]
-
-    def _vector(self, name: str, size: int, value: float, is_learnt: bool = True) -> mt.Tensor:
-        if name not in self.tensors:
-            self.tensors[name] = mt.full(size, value, dtype=mt.float32)
-            self.tensors[name].requires_grad = is_learnt
-        return self.tensors[name]
-
-    def conv_norm(
-        self, name: str, x: mt.Tensor, width: int, stride: int = 1, activation: Activation = "relu"
-    ) -> mt.Tensor:
-        """A 3×3 convolution, and batch normalisation."""
-        channels = x.shape[-1]
-        weight = self._weight(f"{name}.filter", (3, 3, channels, width), 9 * channels)
-        return mt.batch_norm(
-            mt.conv2d(x, weight, stride=stride, padding=1, layout="NHWC"),
-            self._vector(f"{name}.running_mean", width, 0, is_learnt=False),
-            self._vector(f"{name}.running_var", width, 1, is_learnt=False),
-            self._vector(f"{name}.weight", width, 1),
-            self._vector(f"{name}.bias", width, 0),
-            self.is_training,
-            layout="NHWC",
-            activation=activation,
+    def forward(self, x: mt.Tensor) -> mt.Tensor:
+        return super().forward(
+            mt.conv2d(x, self.filter, stride=self.stride, padding=1, layout="NHWC")
         )
 
-    def upsample(self, name: str, x: mt.Tensor, width: int) -> mt.Tensor:
-        """A transposed convolution that doubles the sides."""
-        weight = self._weight(f"{name}.filter", (2, 2, width, x.shape[-1]), x.shape[-1])
-        bias = self._vector(f"{name}.bias", width, 0)
-        return mt.conv_transpose2d(x, weight, bias, stride=2, layout="NHWC")
 
-    def linear(self, name: str, x: mt.Tensor, width: int) -> mt.Tensor:
-        weight = self._weight(f"{name}.weight", (width, x.shape[-1]), 2 * x.shape[-1])
-        return mt.linear(x, weight, self._vector(f"{name}.bias", width, 0))
+def state_of(network: nn.Module) -> dict[str, mt.Tensor]:
+    """Without the norms' counts of batches, which nothing here reads."""
+    return {name: t for name, t in network.state_dict().items() if t.dtype.is_floating_point}
+
+
+def average_statistics(group: Group, network: nn.Module) -> None:
+    """The running means and variances are all that differs between ranks."""
+    group.all_reduce([t for t in state_of(network).values() if not t.requires_grad], "mean")
 
 
 def descend(group: Group, optimizer: mt.optim.Optimizer, loss: mt.Tensor) -> mt.Tensor:
@@ -89,6 +59,10 @@ def descend(group: Group, optimizer: mt.optim.Optimizer, loss: mt.Tensor) -> mt.
 def own_stream(group: Group, seed: int, epoch: int = -1) -> mt.random.Generator:
     """One for each rank and epoch, so a checkpoint need hold none. Epoch -1 is for setting up."""
     return mt.random.Generator((seed, (epoch + 1) * group.size + group.rank))
+
+
+def seed_weights(seed: int) -> None:
+    mt.manual_seed((seed, -1))  # which is none of those streams
 
 
 def own_part(group: Group, t: mt.Tensor) -> mt.Tensor:

@@ -1,6 +1,6 @@
 # The tests. Other builds, for sanitizers and emulators, go in folders of their own under BUILD.
 
-.PHONY: test check test-python test-torch test-resnet test-build test-gpu rehearse-gpu test-large test-sanitize test-neon test-avx512
+.PHONY: test check test-python test-torch test-resnet test-transformers test-build test-gpu rehearse-gpu test-large test-sanitize test-neon test-avx512
 
 TESTS := $(BUILD)/tests/minitensor_tests
 LARGE_TESTS := $(BUILD)/tests/large_tests
@@ -57,12 +57,14 @@ test-python: all $(CUDASIM) $(BUILD)/tests/spy.so
 	$(Q)$(PYTEST_ON_SIM) $(ARGS)
 
 # With the benchmark's PyTorch, unless PYTHON has one.
-test-torch test-resnet: PYTHON := $(or $(PYTHON),$(BUILD)/peers/bin/python)
+test-torch test-resnet test-transformers: PYTHON := $(or $(PYTHON),$(BUILD)/peers/bin/python)
 test-torch: all $(if $(PYTHON),,$(BUILD)/peers/installed)
 	$(Q)$(PYTEST) tests/python/test_torch*.py $(ARGS)
 
-test-resnet: all $(if $(PYTHON),,$(BUILD)/peers/installed)
-	$(Q)$(PYTEST) tests/python/published_resnets.py -s $(ARGS)
+test-resnet: PUBLISHED := resnets
+test-transformers: PUBLISHED := transformers
+test-resnet test-transformers: all $(if $(PYTHON),,$(BUILD)/peers/installed)
+	$(Q)$(PYTEST) tests/python/published_$(PUBLISHED).py -s $(ARGS)
 
 check: all test-build test-install $(if $(WITH_CUDA),$(if $(SUPPLIED_HEADERS),,test-toolkit)) $(BUILD)/tests/spy.so $(BUILD)/tests/reload
 ifdef WITH_CUDA

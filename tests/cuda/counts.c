@@ -42,6 +42,12 @@ TEST(SIMULATED_GPU, each_operation_is_one_launch_in_every_float_type) {
         LAUNCHES(1, MADE(mt_softmax, x, 0));
         LAUNCHES(1, MADE(mt_log_softmax, x, 1));
         LAUNCHES(1, MADE(mt_take, x, rows, 0));
+        const mt_tensor *heads = filled(float_dtypes[i], SHAPE(1, 2, 5, 6), 1);
+        LAUNCHES(1, MADE(mt_gelu, x));
+        LAUNCHES(1, MADE(mt_layer_norm, x, 1, &(int64_t){1001}, NULL, NULL, 0));
+        LAUNCHES(1, MADE(mt_dropout, x, 0.5, &(mt_rng){0}));
+        LAUNCHES(1, MADE(mt_rope, heads, rows, 10, false));
+        LAUNCHES(1, MADE(mt_attention, heads, heads, heads, NULL, NULL, NULL));
         LAUNCHES(2, MADE(mt_pow, rows, rows)); /* one looks for negative exponents */
     }
 }

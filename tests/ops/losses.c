@@ -1,5 +1,5 @@
 /* The losses' values, and their validation. */
-#include "tests/support/guarded.h"
+#include "tests/support/gradients.h"
 
 static double tolerance_of(mt_dtype dtype, double wanted) {
     return (unit_roundoff(dtype) + 32 * unit_roundoff(dtype == MT_FLOAT64 ? dtype : MT_FLOAT32)) *
@@ -143,4 +143,18 @@ TEST(ONCE, bad_losses_are_refused) {
             "target is int64");
     REFUSED(mt_binary_cross_entropy_with_logits(x, x, NULL, two, 0, &out), MT_ERR_SHAPE,
             "positive_weight is [2], which does not broadcast");
+}
+
+static mt_tensor *regressed(mt_tensor *const *in) {
+    return MADE(mt_add, MADE(mt_mse_loss, in[0], in[1], MT_REDUCTION_MEAN),
+                EITHER(mt_huber_loss, in[0], in[1], 0.75, MT_REDUCTION_NONE));
+}
+
+TEST(EVERY_DEVICE, regression_losses_and_their_gradients) {
+    const mt_tensor *x = tensor_of(MT_FLOAT16, SHAPE(4), VALUES(300, 0, -1, 0)),
+                    *zeros = filled(MT_FLOAT16, SHAPE(4), 0);
+    HOLDS(MADE(mt_mse_loss, x, zeros, MT_REDUCTION_MEAN), SCALAR, 22496); /* 300² is no float16 */
+    HOLDS(MADE(mt_l1_loss, x, zeros, MT_REDUCTION_SUM), SCALAR, 301);
+    HOLDS(MADE(mt_huber_loss, x, zeros, 2, MT_REDUCTION_NONE), SHAPE(4), 598, 0, 0.5, 0);
+    CHECK_GRADIENTS(regressed, ANY(SHAPE(2, 4)), ANY(SHAPE(2, 4)));
 }

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 import pytest
 import train_resnet
-from training import Layers
 
 import minitensor as mt
 
@@ -40,15 +39,15 @@ def test_a_number_is_an_argument(sim, gpu, dtype):
 
 def test_a_training_step_of_resnet_14(sim, gpu):
     with mt.device(gpu):
-        layers = Layers(mt.random.Generator(1))
+        mt.manual_seed(1)
+        network = train_resnet.ResNet(14)
         x, labels = mt.random.Generator(2).normal((2, 8, 8, 3)), mt.asarray([1, 7])
-        train_resnet.resnet(layers, x, 14)
-    optimizer = mt.optim.SGD(layers.parameters(), 0.01, momentum=0.9, weight_decay=5e-4)
+    optimizer = mt.optim.SGD(network.parameters(), 0.01, momentum=0.9, weight_decay=5e-4)
     losses = []
     for _ in range(5):
         with counting(sim) as counts:
             optimizer.zero_grad()
-            loss = train_resnet.loss_of(layers, 14, x, labels)
+            loss = network.loss(x, labels)
             loss.backward()
             optimizer.step()
         losses.append(loss.item())

@@ -127,7 +127,7 @@ CASES = {
     "linspace": lambda x: mt.linspace(0, 1, 2, **like(x)),
     "eye": lambda x: mt.eye(2, **like(x)),
     "randint": lambda x: mt.randint(0, 2, 2, **like(x)),
-    "random.randint": lambda x: mt.random.randint(0, 2, out=blank(x)),
+    "random.randint": lambda x: mt.random.randint(0, 2, 2, out=blank(x)),
     "multinomial": lambda x: mt.multinomial(x),
     "random.multinomial": lambda x: mt.random.multinomial(x, 3, True),
     "expand_dims": lambda x: mt.expand_dims(x, axis=1),

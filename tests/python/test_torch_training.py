@@ -23,13 +23,6 @@ OPTIMIZERS = [
 ]
 
 
-def widened(layers):
-    """In float32, each step would magnify the last one's rounding until nothing could be said."""
-    for name, t in layers.tensors.items():
-        layers.tensors[name] = t.detach().astype(mt.float64)
-        layers.tensors[name].requires_grad = t.requires_grad
-
-
 def channels_first(t):
     return torch.from_dlpack(t).permute(0, 3, 1, 2)
 
@@ -41,15 +34,12 @@ class ResNet:
     def batch(self, generator):
         return generator.normal((8, 12, 12, 3)), generator.uniform(8, 0, 10).astype(mt.int64)
 
-    def forward(self, layers, x):
-        return train_resnet.resnet(layers, x, self.depth)
-
-    def our_loss(self, layers, x, labels):
-        return train_resnet.loss_of(layers, self.depth, x, labels)
+    def make(self):
+        return train_resnet.ResNet(self.depth)
 
 
 class UNet:
-    forward, our_loss = staticmethod(train_unet.unet), staticmethod(train_unet.loss_of)
+    make = train_unet.UNet
     loss = staticmethod(peers.unet_loss)
 
     def batch(self, generator):
@@ -57,23 +47,22 @@ class UNet:
 
 
 def track(network, name, options, dtype):
-    """Our losses and tensors, and PyTorch's."""
+    """Our losses and tensors, and PyTorch's. In float32, each step magnifies the last one's rounding."""
     generator = mt.random.Generator(1)
-    layers = training.Layers(generator)
-    network.forward(layers, network.batch(generator)[0])
-    if dtype is mt.float64:
-        widened(layers)
-    weights = peers.converted(layers.tensors, torch.contiguous_format)
-    ours = getattr(mt.optim, name)(layers.parameters(), **options)
+    mt.manual_seed(2)
+    module = network.make().to(dtype)
+    tensors = training.state_of(module)
+    weights = peers.converted(tensors, torch.contiguous_format)
+    ours = getattr(mt.optim, name)(module.parameters(), **options)
     theirs = getattr(torch.optim, name)(peers.parameters(weights), **options)
     losses = []
     for _ in range(STEPS):
         batch = [t.astype(dtype) if t.ndim == 4 else t for t in network.batch(generator)]
         x, y = (channels_first(t) if t.ndim == 4 else torch.from_dlpack(t) for t in batch)
         wanted = peers.step(theirs, lambda x=x, y=y: network.loss(weights, x, y))
-        got = training.descend(ALONE, ours, network.our_loss(layers, *batch))
+        got = training.descend(ALONE, ours, module.loss(*batch))
         losses.append((float(got), float(wanted)))
-    return *zip(*losses, strict=True), layers.tensors, weights
+    return *zip(*losses, strict=True), tensors, weights
 
 
 @pytest.mark.parametrize(("name", "options"), OPTIMIZERS)

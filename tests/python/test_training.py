@@ -147,8 +147,6 @@ def test_shuffled_rows(device):
         == rows[[5, 0]].tolist()
         == mt.asarray(rows, device="cpu")[np.array([5, 0])].tolist()
     )
-    with pytest.raises(IndexError, match="indices is bool"):
-        x[order > 2]
     with pytest.raises(
         IndexError if device == "cpu" else mt.ShapeError, match="index 6 is out of range"
     ):

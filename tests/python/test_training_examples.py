@@ -184,3 +184,26 @@ def test_every_rank_must_see_the_checkpoint(folder, name):
     both = *command, "--checkpoint=seen.safetensors", ":", "-np", "1", *command
     printed = launch(1, *both, "--checkpoint=unseen.safetensors", cwd=folder, succeeds=False)
     assert 'but rank 1 has "0 epochs in its checkpoint"' in printed
+
+
+def test_the_gpt_learns_a_text_however_it_was_saved(tmp_path):
+    text, gpt = (
+        "one, two, three\n" * 40,
+        [BUILD / "examples/gpt", "--steps=60", "--batch=2", "--sample=32"],
+    )
+    (tmp_path / "plain").write_text(text)
+    (tmp_path / "windows").write_text(text, "utf-8-sig", newline="\r\n")
+    plain, windows = (
+        subprocess.run([*gpt, name], cwd=tmp_path, capture_output=True, text=True, check=True)
+        for name in ("plain", "windows")
+    )
+    assert plain.stdout == windows.stdout == text[:96] + "\n" and plain.stderr == windows.stderr
+    (tmp_path / "wide").write_text(text, "utf-16")
+    (tmp_path / "empty").touch()
+    for name, words in (
+        ("wide", "UTF-8"),
+        ("empty", "over 64 bytes"),
+        ("absent", "No such file"),
+        (".", "directory"),
+    ):
+        assert words in run(*gpt, name, cwd=tmp_path, status=1)

@@ -112,6 +112,41 @@ static mt_status run_layers(double *result) {
     return mean_of(t[6], result);
 }
 
+/* Every value is 1, and so is each weighted mean of them. */
+static mt_status attend(double *result) {
+    const mt_scope scope = mt_scope_begin();
+    mt_tensor *x, *at, *y;
+    mt_full(device, MT_FLOAT32, SIZES(1, 1, side(), 4), 1, &x);
+    mt_set_requires_gradient(x, true);
+    mt_arange_int(device, MT_INT32, 0, 1, side(), &at);
+    mt_rope(x, at, 10, false, &y);
+    mt_layer_norm(y, SIZES(4), NULL, NULL, 1, &y);
+    mt_attention(y, y, x, NULL, NULL, NULL, &y);
+    mt_interpolate(y, SIZES(2, 2), NULL, &y);
+    mt_mean(y, MT_ALL_AXES, NULL, false, &y);
+    mt_backward(y, NULL);
+    mt_clip_gradient_norm(1, &x, 1, &at);
+    mt_cast(y, MT_BFLOAT16, &y);
+    mt_item(y, result);
+    return mt_scope_end(scope, NULL, NULL);
+}
+
+static mt_status order(double *result) {
+    const mt_scope scope = mt_scope_begin();
+    mt_tensor *x, *at, *two;
+    mt_arange(device, MT_FLOAT32, 3, -1, 4, &x);
+    mt_argtopk(x, 2, 0, true, &at);
+    mt_scalar(x, 2, &two);
+    mt_scatter_add(x, 0, at, two, &x);
+    mt_sort(x, 0, false, &x);
+    mt_cast(x, MT_BOOL, &at);
+    mt_index(x, 0, 1, &at, &x);
+    mt_cumulative_sum(x, 0, &x);
+    mt_select(x, 0, 1, &x);
+    mt_item(x, result);
+    return mt_scope_end(scope, NULL, NULL);
+}
+
 static mt_status exchange(double *result) {
     BELONGINGS(b);
     struct DLManagedTensorVersioned *lent;
@@ -214,7 +249,8 @@ static mt_status train(double *result) {
 }
 
 const scenario scenarios[] = {
-    {"views", make_and_view, 18}, {"elementwise", compute, 1}, {"matmul", multiply, 3},
-    {"layers", run_layers, 3},    {"exchange", exchange, 5},   {"events", time_and_ask, 8},
-    {"files", save_and_load, 7},  {"training", train, 0.5},    {"convolution", convolve, 96}};
+    {"views", make_and_view, 18}, {"elementwise", compute, 1},  {"matmul", multiply, 3},
+    {"layers", run_layers, 3},    {"exchange", exchange, 5},    {"events", time_and_ask, 8},
+    {"files", save_and_load, 7},  {"training", train, 0.5},     {"attention", attend, 1},
+    {"ordering", order, 5},       {"convolution", convolve, 96}};
 const int scenario_count = COUNT(scenarios);
