@@ -32,7 +32,7 @@ class Arena:
     def operands(self, shape: tuple[int, ...], dtype: str = "float32") -> dict[str, Any]:
         """The same normals for each library, in memory of its own making."""
         ours = generator.normal(shape, dtype=dtype)
-        found: dict[str, Any] = {OURS: ours}
+        found: dict[str, Any] = {OURS: ours.copy()}
         if torch:
             found["PyTorch"] = self.for_torch(ours).clone()
         if numpy and not self.is_gpu:

@@ -29,7 +29,7 @@ KERNEL_TUNING ?= $(if $(SANITIZE),-O1,-O3) -g1
 # The plain loops need only the vectoriser: the rest of -O3 would double their time to compile.
 PLAIN_TUNING := $(if $(SANITIZE),,-O2 -ftree-vectorize $(if $(IS_GCC),-fvect-cost-model=dynamic))
 
-CUDNN_SOURCES := $(addprefix lib/cuda/,cudnn.c cudnn_cache.c cudnn_graph.c cudnn_plan.c)
+CUDNN_SOURCES := $(addprefix lib/cuda/,cudnn.c cudnn_attention.c cudnn_cache.c cudnn_conv.c cudnn_graph.c cudnn_plan.c)
 UNUSED_SOURCES := lib/cuda/absent.c $(if $(WITH_CUDNN),lib/cuda/cudnn_absent.c,$(CUDNN_SOURCES)) \
     $(if $(WITH_NCCL),,lib/cuda/nccl.c)
 NO_CUDA_SOURCES := lib/cuda/absent.c lib/cuda/folders.c

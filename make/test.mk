@@ -31,7 +31,7 @@ $(BUILD)/tests/large/%.o: private COMPILE += -O3
 # Linked with the objects, not the library, so that tests can reach internal functions, and fail or
 # change these.
 WRAPPED := malloc calloc realloc aligned_alloc free mmap munmap fopen pthread_create \
-    openat pread write fsync linkat renameat _exit cpu_l2_bytes cpu_l3_bytes conv_cost dense_conv_submit
+    openat pread write fsync linkat renameat _exit cpu_l2_bytes cpu_l3_bytes conv_cost dnn_submit
 $(TESTS): $(QUICK_OBJECTS)
 $(LARGE_TESTS): $(LARGE_OBJECTS)
 $(TESTS) $(LARGE_TESTS): $(OBJECTS)

@@ -42,17 +42,22 @@ INLINE vec vec_softplus(vec x) {
     return vec_logistic_loss(x, vec_splat(0));
 }
 
-/* x · σ(x). For a negative x the power of two comes last, since σ(x) alone may be subnormal. */
+/* x · σ(x), from t · σ(-t) with t = |x|. σ(-t) alone may be subnormal, so the fraction's two sides
+ * are scaled by 2^80. */
 INLINE vec vec_silu(vec x) {
-    const vec t = vec_max(vec_splat(-EXP_LIMIT - 8), -vec_abs(x));
-    const exp_argument a = reduce_exp(t);
-    const vec m = exp_of_rest(a) + 1, q = vec_select(x < 0, t * m, x) / (scale_by_n(m, a) + 1);
-    return vec_select(x < 0, scale_by_n(q, a), q);
+    const vec t = vec_min(vec_splat(EXP_LIMIT + 8), vec_abs(x));
+    exp_argument a = reduce_exp(-t);
+    a.biased += 80;
+    const vec power = power_of_n(a), e = vec_multiply_add(power, exp_of_rest(a), power),
+              tail = t * e / (e + (real)0x1p80);
+    return vec_select(x < 0, -tail, x - tail);
 }
 
+/* The slopes at x and -x add up to 1. */
 INLINE vec silu_slope(vec x) {
-    const vec s = vec_sigmoid(x), bell = s * (1 - s);
-    return s + vec_select(bell == 0, bell, x * bell);
+    const vec t = vec_min(vec_splat(EXP_LIMIT), vec_abs(x)), e = exp_of_nonpositive(-t),
+              r = 1 / (e + 1), below = e * r * vec_multiply_add(-t, r, vec_splat(1));
+    return vec_select(x < 0, below, 1 - below);
 }
 
 /* x · tanh(softplus x) is x · n / (n + 2), with n = e^x (e^x + 2). From 20 on, that rounds to x. */
@@ -76,31 +81,33 @@ typedef struct {
     vec t, bell, ratio;
 } normal_tail;
 
-/* bench/fit_erf.py fits (t + 4) · ratio, in (t - 4) / (t + 4), up to where the tail is 0. */
+/* bench/fit_erf.py fits the ratio, up to where the bell is 0. */
 INLINE normal_tail normal_tail_of(vec x) {
 #if REAL_BITS == 32
-    const real series[] = {0.755285177f,    -0.607896729f,  0.387133757f,
-                           -0.186519404f,   0.0604416695f,  -0.0075422557f,
-                           -0.00366836006f, 0.00154412757f, 0.000393370429f},
-               end = 14.5f;
+    const real above[] = {13.1848289f, 9.16881396f, 2.93682056f, 0.39884102f},
+               below[] = {26.369661f, 39.3773971f, 24.1090381f, 7.3527501f, 1}, end = 13.27f;
 #else
-    const real series[] = {0.75528513041575152,     -0.60789664197189208,
-                           0.38713740074221953,     -0.18652185795966542,
-                           0.060396574890665355,    -0.007540188966434355,
-                           -0.0034796923615955425,  0.001630818453265381,
-                           0.00013334424844651534,  -0.00023109490359905159,
-                           -1.9078436412416759e-06, 3.5144569144966095e-05,
-                           7.1497456143613798e-07,  -5.9200098333080901e-06,
-                           -6.2522651099615203e-07, 1.0218547732569628e-06,
-                           2.6415190204013116e-07,  -1.5658956491682135e-07,
-                           -7.7208000809618694e-08, 1.6067748265845272e-08,
-                           1.4617701243112195e-08,  -3.3865514874837347e-10,
-                           -1.1962114162672725e-09},
-               end = 39;
+    const real above[] = {176396.86674215007, 268057.26635861845, 201910.75983221011,
+                          96621.089900290695, 32029.590886258131, 7592.0998186904217,
+                          1285.8737336158265, 150.45980179785988, 11.107291993708076,
+                          0.39894228039584484},
+               below[] = {352793.73348430014,
+                          817603.20581236028,
+                          879777.62770290009,
+                          580231.12067641562,
+                          260479.59571610478,
+                          83453.793290895177,
+                          19405.719212560372,
+                          3251.0493000783067,
+                          378.14679359137307,
+                          27.841852163460345,
+                          1},
+               end = 37.66;
 #endif
-    const vec t = vec_min(vec_splat(end), vec_abs(x)), r = 1 / (t + 4);
-    const normal_tail tail = {t, exp_of_nonpositive(t * t * (real)-0.5),
-                              r * polynomial((t - 4) * r, series, sizeof series / sizeof *series)};
+    const int terms = sizeof above / sizeof *above;
+    const vec t = vec_min(vec_splat(end), vec_abs(x));
+    const normal_tail tail = {t, exp_of_minus_half(t * t),
+                              polynomial(t, above, terms) / polynomial(t, below, terms + 1)};
     return tail;
 }
 
@@ -109,7 +116,7 @@ INLINE vec vec_gelu(vec x) {
     return vec_multiply_add(-n.t * n.ratio, n.bell, vec_relu(x));
 }
 
-/* The slopes at x and -x add up to 1. */
+/* Its slopes add up as SiLU's do. */
 INLINE vec gelu_slope(vec x) {
     const normal_tail n = normal_tail_of(x);
     const vec below = n.bell * vec_multiply_add(n.t, vec_splat((real)-0.3989422804014327), n.ratio);

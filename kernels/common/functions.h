@@ -101,6 +101,21 @@ INLINE vec exp_of_nonpositive(vec x) {
     return vec_multiply_add(power, exp_of_rest(a), power);
 }
 
+/* e^(-s/2), down to one step below the normal range, where it is 0. The rounding of a square s
+ * outweighs that of ln 2. */
+INLINE vec exp_of_minus_half(vec s) {
+    const real series[] = {1, 1, EXP_SERIES}, rounder = WHOLE * (real)1.5 + (int)EXPONENT_BIAS;
+    const int last = sizeof series / sizeof *series - 1;
+    const vec shifted =
+                  vec_multiply_add(s, vec_splat((real)-0.7213475204444817), vec_splat(rounder)),
+              rest = vec_multiply_add(shifted - rounder, vec_splat(2 * LN2_HIGH + 2 * LN2_LOW), s);
+    vec sum = vec_splat(series[last] / (real)((last % 2 ? -1 : 1) * (1 << last)));
+    FOR_UNROLLED (int i = last - 1; i >= 0; i--)
+        sum =
+            vec_multiply_add(sum, rest, vec_splat(series[i] / (real)((i % 2 ? -1 : 1) * (1 << i))));
+    return sum * vec_from_bits(vec_to_bits(shifted) << (int)MANTISSA_BITS);
+}
+
 /* u / (u + 2), with u = e^2|x| - 1 found without cancellation. From 20 on, that rounds to 1. */
 INLINE vec vec_tanh(vec x) {
     vec u = small_expm1(vec_min(vec_splat(20), vec_abs(x)) * 2);

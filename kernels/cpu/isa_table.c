@@ -1,5 +1,6 @@
 /* One instruction set's kernels. Compiled for each of them, with REAL_BITS 32. */
 #include "kernels/cpu/elementwise/cast.h"
+#include "kernels/cpu/elementwise/digest.h"
 #include "kernels/cpu/elementwise/integers.h"
 #include "kernels/cpu/elementwise/reduce_integers.h"
 
@@ -17,4 +18,5 @@ const isa_kernels JOIN(kernels_, ISA) = {
     .find = find,
     .update_argmax = update_argmax,
     .cast = cast,
+    .digest = digest_run,
 };

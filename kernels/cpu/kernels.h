@@ -159,6 +159,9 @@ typedef struct {
                           int64_t first, int64_t rows, int64_t stride, int64_t count);
     /* Contiguous elements, between different dtypes. */
     void (*cast)(mt_dtype out_dtype, void *out, mt_dtype in_dtype, const void *in, int64_t count);
+    /* Of elements of `size` bytes, the first of which is at `position` in their job. */
+    uint64_t (*digest)(const char *in, int64_t size, int64_t stride, int64_t count,
+                       int64_t position);
 } isa_kernels;
 
 extern const isa_kernels kernels_avx512, kernels_avx2, kernels_neon, kernels_portable;

@@ -171,12 +171,18 @@ typedef struct {
 /* A block takes a tile of queries, or of keys, and this many columns of their results. */
 enum { ATTENTION_TILE = QUERY_BLOCK, DECODED_QUERIES = 4 };
 
+/* What a block leaves of its part of one query's keys: its sums, its largest score and its total.
+ */
+enum { DECODED_PART = ATTENTION_TILE + 2 };
+
 typedef struct {
     attention_job job;
     divider chunks, tiles, heads, group;
     double kept_scale; /* of the weights that dropout keeps */
-    char *deltas;      /* for each query, Σ out · gradient */
-    bool only_mends;   /* another kernel has written the results, and those that are finite stay */
+    char *scratch; /* Σ out · gradient for each query; or in decoding, [blocks][parts][DECODED_PART]
+                    */
+    bool only_mends; /* cuDNN has written the results. It lets a hidden NaN through, so a tile that
+                        is not finite is done again. */
 } attention_arguments;
 
 typedef struct {
@@ -271,8 +277,8 @@ typedef struct {
 typedef struct {
     sort_job job;
     sorted_pair *to;
-    int64_t count;
-    int32_t line_bits; /* of a padded line's length */
+    int64_t first_line, count; /* the second is of pairs */
+    int32_t line_bits;         /* of a padded line's length */
     const sorted_pair *sorted;
     divider kept;
     operand_layout out_lines, in_lines;
@@ -283,13 +289,17 @@ typedef struct {
     operand_layout at[3];
 } search_arguments;
 
+/* A part's product may be out of range although no running product is, so it keeps a power of two
+ * apart. Sums and integers leave that 0. */
+enum { TOTAL_VALUE, TOTAL_EXPONENT, TOTAL_WORDS };
+
 /* A thread takes one part of one line. */
 typedef struct {
     scan_job job;
     divider lines;
     int64_t threads, part;
     char *totals; /* [parts][lines]: each part's own if `only_totals`, or else running ones */
-    bool only_totals;
+    bool only_totals, is_of_totals;
     operand_layout out_lines, in_lines;
 } scan_arguments;
 

@@ -67,8 +67,31 @@ template <mt_dtype real> INLINE void attend(const attention_arguments &all) {
     }
 }
 
-/* A block takes one query, as in decoding. Each row of threads takes four keys at a time, and the
- * rows' sums are joined at the end. */
+/* The last block of a query joins those of all the parts, in their order. */
+template <typename Value>
+INLINE bool join_parts(const attention_arguments &all, online_softmax<Value> &whole,
+                       quad<Value> &sums) {
+    Value *first = (Value *)all.scratch + (int64_t)blockIdx.x * gridDim.y * DECODED_PART,
+          *own = first + (int64_t)blockIdx.y * DECODED_PART;
+    if (first_row() == 0) store_pack(own + first_column(), sums, 4);
+    if (threadIdx.x == 0)
+        own[ATTENTION_TILE] = whole.largest, own[ATTENTION_TILE + 1] = whole.total;
+    if (!is_last_block(blockIdx.x, gridDim.y) || first_row() > 0) return false;
+    whole = {}, sums = {};
+    const Value *end = first + (int64_t)gridDim.y * DECODED_PART;
+    FOR_ROLLED (const Value *part = first; part < end; part += DECODED_PART)
+        whole.largest = fmax(whole.largest, part[ATTENTION_TILE]);
+    FOR_ROLLED (const Value *part = first; part < end; part += DECODED_PART) {
+        const Value fading = exponential(part[ATTENTION_TILE] - whole.shift());
+        whole.total = fma(part[ATTENTION_TILE + 1], fading, whole.total);
+        FOR_UNROLLED (int j = 0; j < 4; j++)
+            sums.set(j, fma(part[first_column() + j], fading, sums[j]));
+    }
+    return true;
+}
+
+/* A block takes one query, as in decoding, and the grid's y says which of its tiles of keys. Each
+ * row of threads takes four keys at a time, and the rows' sums are joined at the end. */
 template <mt_dtype real> INLINE void attend_few(const attention_arguments &all) {
     typedef value_t<real> Value;
     const attention_job &job = all.job;
@@ -81,7 +104,8 @@ template <mt_dtype real> INLINE void attend_few(const attention_arguments &all) 
                     values = rows_of(job.v, job.dtype, at.sample, key_head, 0, end, job.value_size);
     online_softmax<Value> own;
     quad<Value> sums = {};
-    FOR_ROLLED (int64_t key = first_row(); key - first_row() < end; key += ATTENTION_TILE) {
+    FOR_ROLLED (int64_t key = blockIdx.y * ATTENTION_TILE + first_row(); key - first_row() < end;
+                key += gridDim.y * ATTENTION_TILE) {
         quad<Value> s = {}, v[4];
         FOR_UNROLLED (int i = 0; i < 4; i++)
             v[i] = values.load<Value>(key + i, column);
@@ -101,14 +125,14 @@ template <mt_dtype real> INLINE void attend_few(const attention_arguments &all) 
         if (s[i] != 0) sums.set(j, fma(s[i], v[i][j], sums[j]));
     }
     const team_shape column_team = {4, 4};
-    const online_softmax<Value> whole = {
-        join_team(largest_fold<Value>{own.largest}, column_team).value};
-    const Value fading = exponential(own.largest - whole.shift()),
-                total = join_team(sum_fold<Value>{own.total * fading}, column_team).value;
-    FOR_UNROLLED (int j = 0; j < 4; j++) {
-        const Value sum = join_team(sum_fold<Value>{sums[j] * fading}, column_team).value;
-        sums.set(j, total == 0 ? 0 : sum / total);
-    }
+    online_softmax<Value> whole = {join_team(largest_fold<Value>{own.largest}, column_team).value};
+    const Value fading = exponential(own.largest - whole.shift());
+    whole.total = join_team(sum_fold<Value>{own.total * fading}, column_team).value;
+    FOR_UNROLLED (int j = 0; j < 4; j++)
+        sums.set(j, join_team(sum_fold<Value>{sums[j] * fading}, column_team).value);
+    if (gridDim.y > 1 && !join_parts(all, whole, sums)) return;
+    FOR_UNROLLED (int j = 0; j < 4; j++)
+        sums.set(j, whole.total == 0 ? 0 : sums[j] / whole.total);
     if (first_row() == 0)
         rows_of(job.out, job.dtype, at.sample, at.head, at.first, at.first + 1, job.value_size)
             .store(0, column, sums);

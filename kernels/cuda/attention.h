@@ -117,11 +117,13 @@ struct block_place {
     int64_t sample, head, first, column;
     visible_keys visible;
 
-    /* The last tiles come first, because under a causal mask their queries take the longest. */
-    __device__ __forceinline__ block_place(const attention_arguments &all, int rows_in_tile)
+    /* Under a causal mask the last queries take the longest, and the first keys. So they start. */
+    __device__ __forceinline__ block_place(const attention_arguments &all, int rows_in_tile,
+                                           bool by_keys = false)
         : sample(blockIdx.x) {
         column = take_coordinate(sample, all.chunks) * ATTENTION_TILE;
-        first = (all.tiles.divisor - 1 - take_coordinate(sample, all.tiles)) * rows_in_tile;
+        const int64_t turn = take_coordinate(sample, all.tiles);
+        first = (by_keys ? turn : all.tiles.divisor - 1 - turn) * rows_in_tile;
         head = take_coordinate(sample, all.heads);
         visible = keys_of_sample(&all.job, sample);
     }

@@ -62,7 +62,7 @@ template <mt_dtype real> INLINE void query_gradients(const attention_arguments &
                 sum);
         deltas.set(i, join_in_warp(sum_fold<Value>{sum}, row_team()).value);
         if (at.column + first_column() == 0 && query + i < job.queries)
-            ((Value *)all.deltas)[(at.sample * job.heads + at.head) * job.queries + query + i] =
+            ((Value *)all.scratch)[(at.sample * job.heads + at.head) * job.queries + query + i] =
                 deltas[i];
     }
     FOR_ROLLED (int64_t key = 0; key < end; key += ATTENTION_TILE) {
@@ -84,7 +84,7 @@ template <mt_dtype real> INLINE void query_gradients(const attention_arguments &
 template <mt_dtype real> INLINE void key_gradients(const attention_arguments &all) {
     typedef value_t<real> Value;
     const attention_job &job = all.job;
-    const block_place at(all, ATTENTION_TILE);
+    const block_place at(all, ATTENTION_TILE, true);
     const auto own_rows = [&](head_rows x, mt_dtype dtype, int64_t end, int64_t size) {
         return rows_of(x, dtype, at.sample, at.head, at.first, end, size);
     };
@@ -105,7 +105,7 @@ template <mt_dtype real> INLINE void key_gradients(const attention_arguments &al
                      gradients);
             score_gradients<true>(
                 all, at, head, query + first_column(), at.first + first_row(), products, slopes,
-                [&](int, int64_t number) { return ((const Value *)all.deltas)[number]; });
+                [&](int, int64_t number) { return ((const Value *)all.scratch)[number]; });
             add_weighted_rows(of_values, products, gradients, at.column);
             add_weighted_rows(of_keys, slopes, queries, at.column);
         }

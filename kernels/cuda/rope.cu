@@ -1,4 +1,5 @@
-/* Rotary position embedding. A thread finds one angle, and turns every pair that shares it. */
+/* Rotary position embedding. A thread finds one angle, and turns the pairs that share it. The
+ * grid's y shares those out. */
 #include "kernels/cuda/indexing.h"
 #include "kernels/cuda/quad.h"
 
@@ -13,9 +14,10 @@ template <mt_dtype real> INLINE void rope(const rope_arguments &all) {
         (double)load_integer(job.position_dtype, job.positions, locate(all.at[2], row));
     Value cosine, sine;
     cosine_and_sine((Value)rope_angle(position, rope_frequency(&job, pair)), &cosine, &sine);
-    int64_t out = locate(all.at[0], row), in = locate(all.at[1], row);
-    FOR_ROLLED (int64_t i = 0; i < job.shared.size;
-                i++, out += job.shared.strides[0], in += job.shared.strides[1]) {
+    const int64_t first_out = locate(all.at[0], row), first_in = locate(all.at[1], row);
+    FOR_ROLLED (int64_t i = blockIdx.y; i < job.shared.size; i += gridDim.y) {
+        const int64_t out = first_out + i * job.shared.strides[0],
+                      in = first_in + i * job.shared.strides[1];
         const Value a = load_value<Value>(job.dtype, job.in, in + first * job.along.strides[1]),
                     b = load_value<Value>(job.dtype, job.in, in + second * job.along.strides[1]);
         store_value(job.dtype, job.out, out + first * job.along.strides[0],

@@ -14,7 +14,8 @@ INLINE void sort_keys(const order_arguments &all) {
         const int64_t line = i >> all.line_bits, position = i - (line << all.line_bits);
         if (position >= job.length) return sorted_pair{INT64_MAX, position};
         const uint64_t key =
-            order_key(job.dtype, job.in, locate(all.in_lines, line) + position * job.in_stride);
+            order_key(job.dtype, job.in,
+                      locate(all.in_lines, all.first_line + line) + position * job.in_stride);
         return sorted_pair{(int64_t)(job.descending ? ~key : key) ^ INT64_MIN, position};
     });
 }
@@ -22,8 +23,8 @@ INLINE void sort_keys(const order_arguments &all) {
 INLINE void store_order(const order_arguments &all) {
     int64_t line = thread_number();
     const int64_t rank = take_coordinate(line, all.kept);
-    if (line < all.job.lines.size)
-        all.job.out[locate(all.out_lines, line) + rank * all.job.out_stride] =
+    if (line << all.line_bits < all.count)
+        all.job.out[locate(all.out_lines, all.first_line + line) + rank * all.job.out_stride] =
             all.sorted[(line << all.line_bits) + rank].value;
 }
 

@@ -10,20 +10,6 @@ typedef struct {
     _Atomic uint64_t *total;
 } digesting;
 
-/* A dense run goes eight bytes at a time. */
-static uint64_t digest_run(const char *in, int64_t size, int64_t stride, int64_t count,
-                           int64_t position) {
-    const int64_t words = stride == 1 ? count * size / 8 : 0;
-    uint64_t sum = 0, word;
-    for (int64_t i = 0; i < words; i++) {
-        memcpy(&word, in + 8 * i, sizeof word);
-        sum += digest_term(word, position + i);
-    }
-    for (int64_t i = words * 8 / size; i < count; i++)
-        sum += digest_term(digest_word(in, size, i * stride), position + i);
-    return sum;
-}
-
 static void digest_units(const void *context, int64_t begin, int64_t end, UNUSED int32_t worker) {
     const digesting *d = context;
     const walk *w = &d->job->elements;
@@ -32,8 +18,8 @@ static void digest_units(const void *context, int64_t begin, int64_t end, UNUSED
     uint64_t sum = 0;
     for (int64_t i = begin * UNIT, count; i < last; i += count) {
         count = minimum(UNIT - i % UNIT, run.size - i % run.size);
-        sum +=
-            digest_run(d->job->in + walk_locate(w, i).of[0] * size, size, run.strides[0], count, i);
+        sum += cpu_kernels()->digest(d->job->in + walk_locate(w, i).of[0] * size, size,
+                                     run.strides[0], count, i);
     }
     *d->total += sum;
 }

@@ -4,7 +4,7 @@
 
 #include "lib/cpu/cpu.h"
 
-enum { SHORT = 48, LONG = 1 << 12, WIDEST_DIGIT = 11, CHUNK = 512, VALUES_PER_THREAD = 1 << 13 };
+enum { SHORT = 48, LONG = 1 << 12, WIDEST_DIGIT = 11, CHUNK = 32, VALUES_PER_THREAD = 1 << 13 };
 
 typedef unsigned __int128 item;
 
@@ -92,9 +92,25 @@ INLINE void make_keys(const sort_job *job, int64_t start, int64_t count, uint64_
 #undef ROW
 }
 
+/* Whether a chunk of dense float32 has nothing that beats the value at `worst`. Few chunks do. */
+static bool loses_whole(const sort_job *job, int64_t start, int64_t first, int64_t worst) {
+    typedef float floats __attribute__((vector_size(16), aligned(4)));
+    if (job->dtype != MT_FLOAT32 || job->in_stride != 1 || first + CHUNK > job->length)
+        return false;
+    const float *line = (const float *)job->in + start, sign = job->descending ? 1 : -1;
+    const floats *chunk = (const floats *)(line + first);
+    __auto_type lose = chunk[0] * sign <= line[worst] * sign;
+    FOR_UNROLLED (int i = 1; i < CHUNK / 4; i++)
+        lose &= chunk[i] * sign <= line[worst] * sign;
+    return lose[0] & lose[1] & lose[2] & lose[3];
+}
+
 /* Fills `items` with the line's least `room`. If those are not all, they are a heap. */
 INLINE void read_line(bool is_wide, const sort_job *job, int64_t start, void *items, int64_t room) {
     for (int64_t first = 0; first < job->length; first += CHUNK) {
+        if (first > room && !is_wide &&
+            loses_whole(job, start, first, (uint32_t)get(false, items, 0)))
+            continue;
         uint64_t keys[CHUNK];
         const int64_t count = minimum(CHUNK, job->length - first),
                       filling = minimum(count, room - first);

@@ -1,6 +1,6 @@
 /* Convolution: cutting a job into what cuDNN does well, and copying what it cannot take. */
 #include "lib/base/log.h"
-#include "lib/cuda/dense_conv.h"
+#include "lib/cuda/dnn.h"
 #include "lib/cuda/launch.h"
 #include "lib/runtime/profile.h"
 
@@ -145,7 +145,7 @@ typedef struct {
 static mt_status run_by_cudnn(conv_run *r, const conv_job *job, const conv_part *p, int64_t start,
                               bool *ran) {
     const int written = written_by[job->pass];
-    char *data[CONV_TENSORS] = {NULL}, *scratch = r->scratch + start;
+    char *data[MOST_DNN_TENSORS] = {NULL}, *scratch = r->scratch + start;
     epilogue left = job->epilogue; /* for our own kernel */
     if (p->dense.has_bias) {
         left = no_epilogue();
@@ -159,9 +159,11 @@ static mt_status run_by_cudnn(conv_run *r, const conv_job *job, const conv_part 
     SCRATCH(larger);
     if (start + p->bytes + r->choice.workspace > r->bytes)
         TRY(allocator_take(r->g->device, r->choice.workspace, &larger));
-    conv_request run = {&p->dense, data, larger ? larger->data : scratch + p->bytes,
-                        .workspace_bytes = r->choice.workspace};
-    TRY(dense_conv_submit(r->g, &run));
+    dnn_request run = {{.conv = p->dense},
+                       data,
+                       larger ? larger->data : scratch + p->bytes,
+                       .workspace_bytes = r->choice.workspace};
+    TRY(dnn_submit(r->g, &run));
     if (!(*ran = run.ran)) return MT_OK;
     const view *out = &p->given[written], sums = dense_view(&p->dense, written, data[written]);
     if (sums.dtype == out->dtype) return finish(r->g, job, &left, out, &sums);
@@ -177,8 +179,8 @@ static mt_status run_part(conv_run *r, const conv_job *job, const dense_conv *c,
     conv_part p = lay_out_part(job, c, out_dtype);
     fuse_epilogue(job, &p);
     for (bool ran = false; !ran;) {
-        conv_request asked = {.c = &p.dense};
-        TRY(dense_conv_submit(r->g, &asked));
+        dnn_request asked = {.problem.conv = p.dense};
+        TRY(dnn_submit(r->g, &asked));
         r->choice = asked.choice;
         if (r->choice.engine == NO_ENGINE && p.dense.has_bias) {
             fuse_less(&p.dense);

@@ -2,7 +2,7 @@
 #ifndef LIB_CUDA_CUDNN_H
 #define LIB_CUDA_CUDNN_H
 
-#include "lib/cuda/dense_conv.h"
+#include "lib/cuda/dnn.h"
 #include CUDNN_HEADER /* the build gives the path of cudnn_graph.h */
 
 #include "lib/cuda/gpu.h"
@@ -48,17 +48,17 @@ typedef cudnnBackendDescriptor_t descriptor;
 
 typedef struct {
     engine_choice choice;
-    int64_t declined;               /* how many better plans have refused to run */
-    descriptor plan, configuration; /* NULL with NO_ENGINE */
-    descriptor pack;                /* of the last run, or NULL */
-    void *packed[CONV_TENSORS + 1]; /* the pack's operands and workspace */
-} conv_plan;
+    int64_t declined;                   /* how many better plans have refused to run */
+    descriptor plan, configuration;     /* NULL with NO_ENGINE */
+    descriptor pack;                    /* of the last run, or NULL */
+    void *packed[MOST_DNN_TENSORS + 1]; /* the pack's operands and workspace */
+} dnn_plan;
 
 /* No other thread may be using the handle. A failed `make` leaves nothing to destroy. */
-mt_status conv_plan_make(const gpu *g, cudnnHandle_t handle, const dense_conv *c, int64_t declined,
-                         conv_plan *plan);
-mt_status conv_plan_run(const gpu *g, cudnnHandle_t handle, conv_plan *plan,
-                        char *const data[CONV_TENSORS], void *workspace, bool *ran);
-void conv_plan_destroy(conv_plan *plan);
+mt_status dnn_plan_make(const gpu *g, cudnnHandle_t handle, const dnn_problem *p, int64_t declined,
+                        dnn_plan *plan);
+mt_status dnn_plan_run(const gpu *g, cudnnHandle_t handle, dnn_plan *plan,
+                       char *const data[MOST_DNN_TENSORS], void *workspace, bool *ran);
+void dnn_plan_destroy(dnn_plan *plan);
 
 #endif

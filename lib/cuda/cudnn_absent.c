@@ -1,6 +1,6 @@
 /* Convolution in a build that had the toolkit, but not cuDNN's headers. Our own kernel is far too
  * slow to stand in unasked. */
-#include "lib/cuda/dense_conv.h"
+#include "lib/cuda/dnn.h"
 #include "lib/cuda/survey.h"
 
 static mt_status refuse(void) {
@@ -9,7 +9,7 @@ static mt_status refuse(void) {
                 "needs them; install cuDNN 9, and rebuild with `make CUDNN=1`");
 }
 
-mt_status dense_conv_submit(UNUSED gpu *g, UNUSED conv_request *r) {
+mt_status dnn_submit(UNUSED gpu *g, UNUSED dnn_request *r) {
     return refuse();
 }
 

@@ -5,8 +5,8 @@
 #include "lib/cuda/cudnn.h"
 
 typedef struct {
-    dense_conv key;
-    conv_plan plan;
+    dnn_problem key;
+    dnn_plan plan;
     uint64_t last_use;
 } cached_plan;
 
@@ -38,7 +38,7 @@ bool dnn_follow_stream(gpu *g) {
 void dnn_close(gpu *g) {
     if (!g->dnn) return;
     for (int i = 0; i < g->dnn->count; i++)
-        conv_plan_destroy(&g->dnn->plans[i].plan);
+        dnn_plan_destroy(&g->dnn->plans[i].plan);
     cudnn.cudnnDestroy(g->dnn->handle);
     free(g->dnn);
     g->dnn = NULL;
@@ -51,14 +51,14 @@ static mt_status evict(const gpu *g) {
     for (cached_plan *each = cache->plans; each < cache->plans + cache->count; each++)
         if (each->last_use < oldest->last_use) oldest = each;
     TRY(DRIVER(g, cuStreamSynchronize, g->stream));
-    conv_plan_destroy(&oldest->plan);
+    dnn_plan_destroy(&oldest->plan);
     *oldest = cache->plans[--cache->count];
     return MT_OK;
 }
 
 /* Few fused engines promise to keep NaN, and our epilogue must. So each plan with ReLU runs once on
  * inputs that are all NaN. */
-static mt_status try_with_nan(const gpu *g, const dense_conv *c, conv_plan *plan, bool *keeps_nan) {
+static mt_status try_with_nan(const gpu *g, const dense_conv *c, dnn_plan *plan, bool *keeps_nan) {
     int64_t bytes = 0, offsets[CONV_TENSORS];
     for (int i = 0; i < CONV_TENSORS; i++)
         offsets[i] = i >= tensors_of(c)
@@ -66,39 +66,39 @@ static mt_status try_with_nan(const gpu *g, const dense_conv *c, conv_plan *plan
                          : set_aside(&bytes, dense_layout_of(c, i).size * dtype_size(c->dtype));
     SCRATCH(memory);
     TRY(allocator_take(g->device, bytes + plan->choice.workspace, &memory));
-    char *data[CONV_TENSORS];
+    char *data[MOST_DNN_TENSORS] = {NULL};
     for (int i = 0; i < CONV_TENSORS; i++)
         data[i] = offsets[i] < 0 ? NULL : memory->data + offsets[i];
     TRY(fill_with_nan(g, memory->data, bytes));
-    TRY(conv_plan_run(g, g->dnn->handle, plan, data,
-                      plan->choice.workspace ? memory->data + bytes : NULL, keeps_nan));
+    TRY(dnn_plan_run(g, g->dnn->handle, plan, data,
+                     plan->choice.workspace ? memory->data + bytes : NULL, keeps_nan));
     return *keeps_nan ? read_is_nan(g, data[CONV_Y], c->dtype, keeps_nan) : MT_OK;
 }
 
-static mt_status make_plan(const gpu *g, const dense_conv *c, int64_t declined, conv_plan *plan) {
-    TRY(conv_plan_make(g, g->dnn->handle, c, declined, plan));
-    if (!plan->plan || c->activation == MT_ACTIVATION_NONE) return MT_OK;
+static mt_status make_plan(const gpu *g, const dnn_problem *p, int64_t declined, dnn_plan *plan) {
+    TRY(dnn_plan_make(g, g->dnn->handle, p, declined, plan));
+    if (!plan->plan || p->conv.activation == MT_ACTIVATION_NONE) return MT_OK;
     bool keeps_nan = false;
-    const mt_status status = try_with_nan(g, c, plan, &keeps_nan);
+    const mt_status status = try_with_nan(g, &p->conv, plan, &keeps_nan);
     if (status == MT_OK && keeps_nan) return MT_OK;
     if (status != MT_OK) GIVE_BACK(driver.cuStreamSynchronize(g->stream));
-    conv_plan_destroy(plan);
-    *plan = (conv_plan){.choice.engine = NO_ENGINE};
+    dnn_plan_destroy(plan);
+    *plan = (dnn_plan){.choice.engine = NO_ENGINE};
     return status;
 }
 
 /* Makes the plan if it must. That there is no engine is remembered too. */
-static mt_status find_plan(gpu *g, const dense_conv *c, conv_plan **out) {
+static mt_status find_plan(gpu *g, const dnn_problem *p, dnn_plan **out) {
     TRY(open_cache(g));
     struct plan_cache *cache = g->dnn;
     int i = 0;
-    while (i < cache->count && memcmp(&cache->plans[i].key, c, sizeof *c) != 0)
+    while (i < cache->count && memcmp(&cache->plans[i].key, p, sizeof *p) != 0)
         i++;
     if (i == cache->count) {
         if (cache->count == MOST_PLANS) TRY(evict(g));
         i = cache->count;
-        TRY(make_plan(g, c, 0, &cache->plans[i].plan));
-        cache->plans[cache->count++].key = *c;
+        TRY(make_plan(g, p, 0, &cache->plans[i].plan));
+        cache->plans[cache->count++].key = *p;
     }
     cache->plans[i].last_use = ++cache->uses;
     *out = &cache->plans[i].plan;
@@ -106,28 +106,28 @@ static mt_status find_plan(gpu *g, const dense_conv *c, conv_plan **out) {
 }
 
 /* An engine may accept a plan, and still refuse to run it. */
-static mt_status take_next_best(const gpu *g, const dense_conv *c, conv_plan *plan) {
-    conv_plan next;
+static mt_status take_next_best(const gpu *g, const dnn_problem *p, dnn_plan *plan) {
+    dnn_plan next;
     TRY(DRIVER(g, cuStreamSynchronize, g->stream));
-    TRY(make_plan(g, c, plan->declined + 1, &next));
-    conv_plan_destroy(plan);
+    TRY(make_plan(g, p, plan->declined + 1, &next));
+    dnn_plan_destroy(plan);
     *plan = next;
     return MT_OK;
 }
 
-static mt_status serve(gpu *g, conv_request *r) {
-    conv_plan *plan;
-    TRY(find_plan(g, r->c, &plan));
+static mt_status serve(gpu *g, dnn_request *r) {
+    dnn_plan *plan;
+    TRY(find_plan(g, &r->problem, &plan));
     r->choice = plan->choice;
     /* Other threads may have replaced the plan that the workspace was taken for. */
     if (!r->data || !plan->plan || plan->choice.workspace > r->workspace_bytes) return MT_OK;
-    TRY(conv_plan_run(g, g->dnn->handle, plan, r->data, r->workspace_bytes ? r->workspace : NULL,
-                      &r->ran));
-    return r->ran ? MT_OK : take_next_best(g, r->c, plan);
+    TRY(dnn_plan_run(g, g->dnn->handle, plan, r->data, r->workspace_bytes ? r->workspace : NULL,
+                     &r->ran));
+    return r->ran ? MT_OK : take_next_best(g, &r->problem, plan);
 }
 
 /* Errors are held back, because recording one may call the user's log handler. */
-static mt_status serve_locked(gpu *g, conv_request *r, error_message *why) {
+static mt_status serve_locked(gpu *g, dnn_request *r, error_message *why) {
     DIVERT_ERRORS(why);
     mutex_lock(&g->dnn_lock);
     mt_status status = serve(g, r);
@@ -136,7 +136,7 @@ static mt_status serve_locked(gpu *g, conv_request *r, error_message *why) {
 }
 
 /* cuDNN's own memory does not come from our allocator, whose cache may be what fills the GPU. */
-mt_status dense_conv_submit(gpu *g, conv_request *r) {
+mt_status dnn_submit(gpu *g, dnn_request *r) {
     TRY(dnn_load(g));
     error_message why;
     mt_status status = serve_locked(g, r, &why);

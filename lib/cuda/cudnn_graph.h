@@ -11,7 +11,7 @@ enum { MOST_CONFIGURATIONS = 128 };
 typedef struct {
     cudnnStatus_t status;
     const char *function; /* that gave the status */
-    descriptor made[MOST_CONFIGURATIONS + 32];
+    descriptor made[MOST_CONFIGURATIONS + 64];
     int count;
     int64_t to_pass_over; /* of the plans that would do */
     int capability;       /* of the GPU that they are for */
@@ -22,6 +22,7 @@ typedef struct {
     ((b)->status ? (void)0 : (void)((b)->function = #name, (b)->status = cudnn.name(__VA_ARGS__)))
 #define SET(b, d, attribute, type, count, values)                                                  \
     CALL(b, cudnnBackendSetAttribute, d, CUDNN_ATTR_##attribute, CUDNN_TYPE_##type, count, values)
+#define LINK(b, d, attribute, other) link_to(b, d, CUDNN_ATTR_##attribute, other)
 #define GET(b, d, attribute, type, most, count, values)                                            \
     CALL(b, cudnnBackendGetAttribute, d, CUDNN_ATTR_##attribute, CUDNN_TYPE_##type, most, count,   \
          values)
@@ -37,7 +38,21 @@ static inline descriptor finalized(builder *b, descriptor d) {
     return d;
 }
 
-/* A tensor's unique number in it is its CONV_ constant, plus 1. */
-descriptor describe_graph(builder *b, cudnnHandle_t handle, const dense_conv *c);
+static inline void link_to(builder *b, descriptor d, cudnnBackendAttributeName_t name,
+                           descriptor other) {
+    CALL(b, cudnnBackendSetAttribute, d, name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &other);
+}
+
+cudnnDataType_t data_type(int64_t dtype);
+
+typedef enum { ON_DEVICE, ON_HOST, VIRTUAL } tensor_place;
+
+/* Its unique number is `operand` + 1, and the constants of dnn.h are the first operands. */
+descriptor describe_tensor(builder *b, int operand, tensor_place place, cudnnDataType_t type,
+                           int ndim, const int64_t *shape, const int64_t *strides);
+descriptor describe_graph(builder *b, cudnnHandle_t handle, int count, const descriptor *ops);
+
+descriptor describe_convolution(builder *b, cudnnHandle_t handle, const dense_conv *c);
+descriptor describe_attention(builder *b, cudnnHandle_t handle, const fused_attention *a);
 
 #endif

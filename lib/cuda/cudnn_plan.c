@@ -36,9 +36,11 @@ static void end_attempt(builder *b, int kept) {
 #define CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP 9
 #endif
 
+static const uint64_t ALWAYS_REFUSED =
+    NOTE(NONDETERMINISTIC) | NOTE(REDUCED_PRECISION_REDUCTION) | NOTE(DOWN_CONVERT_INPUTS);
+
 static uint64_t refused_notes(const dense_conv *c) {
-    uint64_t notes =
-        NOTE(NONDETERMINISTIC) | NOTE(REDUCED_PRECISION_REDUCTION) | NOTE(DOWN_CONVERT_INPUTS);
+    uint64_t notes = ALWAYS_REFUSED;
     /* Tensor cores take the other types as they are, but round float32 to TF32. */
     if (c->dtype == MT_FLOAT32 && !c->allow_tf32) notes |= NOTE(TENSOR_CORE);
     /* PyTorch reports wrong results from these versions' TF32 engines in 3-D. */
@@ -67,7 +69,7 @@ static bool is_preferred(int64_t engine, uint64_t notes, uint64_t refused) {
 
 /* Fills in `plan` if this configuration will do, and is `preferred` or not, as asked. */
 static void try_configuration(builder *b, cudnnHandle_t handle, descriptor configuration,
-                              uint64_t refused, bool preferred, conv_plan *plan) {
+                              uint64_t refused, bool preferred, dnn_plan *plan) {
     engine_choice choice;
     cudnnBackendNumericalNote_t notes[MOST_NOTES];
     int64_t count;
@@ -84,17 +86,17 @@ static void try_configuration(builder *b, cudnnHandle_t handle, descriptor confi
 
     descriptor d = create(b, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
     SET(b, d, EXECUTION_PLAN_HANDLE, HANDLE, 1, &handle);
-    SET(b, d, EXECUTION_PLAN_ENGINE_CONFIG, BACKEND_DESCRIPTOR, 1, &configuration);
+    LINK(b, d, EXECUTION_PLAN_ENGINE_CONFIG, configuration);
     finalized(b, d);
     GET(b, d, EXECUTION_PLAN_WORKSPACE_SIZE, INT64, 1, &count, &choice.workspace);
     if (!b->status && choice.workspace <= WORKSPACE_CAP && b->to_pass_over-- == 0)
-        *plan = (conv_plan){choice, .plan = taken(b, d), .configuration = taken(b, configuration)};
+        *plan = (dnn_plan){choice, .plan = taken(b, d), .configuration = taken(b, configuration)};
 }
 
 static void try_heuristics(builder *b, cudnnHandle_t handle, descriptor graph,
-                           cudnnBackendHeurMode_t mode, uint64_t refused, conv_plan *plan) {
+                           cudnnBackendHeurMode_t mode, uint64_t refused, dnn_plan *plan) {
     descriptor heuristics = create(b, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
-    SET(b, heuristics, ENGINEHEUR_OPERATION_GRAPH, BACKEND_DESCRIPTOR, 1, &graph);
+    LINK(b, heuristics, ENGINEHEUR_OPERATION_GRAPH, graph);
     SET(b, heuristics, ENGINEHEUR_MODE, HEUR_MODE, 1, &mode);
     finalized(b, heuristics);
     int64_t most = 0, count = 0; /* the first is only a bound */
@@ -114,12 +116,14 @@ static void try_heuristics(builder *b, cudnnHandle_t handle, descriptor graph,
     }
 }
 
-static mt_status search(const gpu *g, cudnnHandle_t handle, const dense_conv *c, uint64_t refused,
-                        int64_t declined, conv_plan *plan) {
+static mt_status search(const gpu *g, cudnnHandle_t handle, const dnn_problem *p, uint64_t refused,
+                        int64_t declined, dnn_plan *plan) {
     static const cudnnBackendHeurMode_t modes[] = {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK};
-    *plan = (conv_plan){.choice.engine = NO_ENGINE};
-    builder b = {.to_pass_over = declined, .capability = g->capability, c->has_bias};
-    descriptor graph = describe_graph(&b, handle, c);
+    *plan = (dnn_plan){.choice.engine = NO_ENGINE};
+    builder b = {
+        .to_pass_over = declined, .capability = g->capability, p->is_attention || p->conv.has_bias};
+    descriptor graph = p->is_attention ? describe_attention(&b, handle, &p->attention)
+                                       : describe_convolution(&b, handle, &p->conv);
     /* Fusing is not worth a fallback engine. */
     for (int i = 0; i < (b.is_fused ? 1 : 2) && !b.status && !plan->plan; i++) {
         int kept = b.count;
@@ -130,16 +134,18 @@ static mt_status search(const gpu *g, cudnnHandle_t handle, const dense_conv *c,
     return dnn_check(g, b.function, b.status);
 }
 
-mt_status conv_plan_make(const gpu *g, cudnnHandle_t handle, const dense_conv *c, int64_t declined,
-                         conv_plan *plan) {
-    *plan = (conv_plan){.choice.engine = NO_ENGINE};
+mt_status dnn_plan_make(const gpu *g, cudnnHandle_t handle, const dnn_problem *p, int64_t declined,
+                        dnn_plan *plan) {
+    *plan = (dnn_plan){.choice.engine = NO_ENGINE};
+    const dense_conv *c = &p->conv;
     /* Before 9.3, cuDNN cannot index a sample of 2^31 elements. */
-    int64_t sample =
-        maximum(dense_layout_of(c, CONV_X).strides[0], dense_layout_of(c, CONV_Y).strides[0]);
-    if (sample > INT32_MAX && cudnn.version < 90300) return MT_OK;
-    TRY(search(g, handle, c, refused_notes(c), declined, plan));
+    if (!p->is_attention && cudnn.version < 90300 &&
+        maximum(dense_layout_of(c, CONV_X).strides[0], dense_layout_of(c, CONV_Y).strides[0]) >
+            INT32_MAX)
+        return MT_OK;
+    TRY(search(g, handle, p, p->is_attention ? ALWAYS_REFUSED : refused_notes(c), declined, plan));
     plan->declined = declined;
-    if (plan->plan || c->has_bias) return MT_OK;
+    if (plan->plan || p->is_attention || c->has_bias) return MT_OK;
     /* A cuDNN whose engines are of another version reports no fault, and only offers none. */
     static const dense_conv ordinary = {
         CONV_FORWARD,
@@ -149,24 +155,24 @@ mt_status conv_plan_make(const gpu *g, cudnnHandle_t handle, const dense_conv *c
         .in_channels = 8,
         .out_channels = 8,
         .axes = {{1, 1, 1, 1, 1, 0}, {8, 8, 3, 1, 1, 1}, {8, 8, 3, 1, 1, 1}}};
-    conv_plan proof;
-    TRY(search(g, handle, &ordinary, 0, 0, &proof));
+    dnn_plan proof;
+    TRY(search(g, handle, &(dnn_problem){.conv = ordinary}, 0, 0, &proof));
     if (!proof.plan) return dnn_fail_mismatched("it has no engine even for a plain 3×3 filter");
-    conv_plan_destroy(&proof);
+    dnn_plan_destroy(&proof);
     return MT_OK;
 }
 
 /* Making a pack calls malloc, so the last is kept for a loop over the same tensors. */
-static mt_status pack(const gpu *g, conv_plan *plan, void *const pointers[CONV_TENSORS + 1]) {
+static mt_status pack(const gpu *g, dnn_plan *plan, void *const pointers[MOST_DNN_TENSORS + 1]) {
     if (plan->pack && memcmp(plan->packed, pointers, sizeof plan->packed) == 0) return MT_OK;
     builder b = {0};
     descriptor d = create(&b, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
-    int64_t ids[CONV_TENSORS], count = 0; /* the absent ones come last */
-    for (; count < CONV_TENSORS && pointers[count]; count++)
+    int64_t ids[MOST_DNN_TENSORS], count = 0; /* the absent ones come last */
+    for (; count < MOST_DNN_TENSORS && pointers[count]; count++)
         ids[count] = count + 1;
     SET(&b, d, VARIANT_PACK_UNIQUE_IDS, INT64, count, ids);
     SET(&b, d, VARIANT_PACK_DATA_POINTERS, VOID_PTR, count, pointers);
-    SET(&b, d, VARIANT_PACK_WORKSPACE, VOID_PTR, 1, &pointers[CONV_TENSORS]);
+    SET(&b, d, VARIANT_PACK_WORKSPACE, VOID_PTR, 1, &pointers[MOST_DNN_TENSORS]);
     finalized(&b, d);
     destroy(b.status ? d : plan->pack);
     TRY(dnn_check(g, b.function, b.status));
@@ -175,17 +181,17 @@ static mt_status pack(const gpu *g, conv_plan *plan, void *const pointers[CONV_T
     return MT_OK;
 }
 
-mt_status conv_plan_run(const gpu *g, cudnnHandle_t handle, conv_plan *plan,
-                        char *const data[CONV_TENSORS], void *workspace, bool *ran) {
-    TRY(pack(g, plan,
-             (void *[]){data[CONV_X], data[CONV_W], data[CONV_Y], data[CONV_BIAS],
-                        data[CONV_RESIDUAL], workspace}));
+mt_status dnn_plan_run(const gpu *g, cudnnHandle_t handle, dnn_plan *plan,
+                       char *const data[MOST_DNN_TENSORS], void *workspace, bool *ran) {
+    void *pointers[MOST_DNN_TENSORS + 1] = {[MOST_DNN_TENSORS] = workspace};
+    memcpy(pointers, data, MOST_DNN_TENSORS * sizeof *data);
+    TRY(pack(g, plan, pointers));
     cudnnStatus_t status = cudnn.cudnnBackendExecute(handle, plan->plan, plan->pack);
     *ran = !is_unsupported(status);
     return *ran ? dnn_check(g, "cudnnBackendExecute", status) : MT_OK;
 }
 
-void conv_plan_destroy(conv_plan *plan) {
+void dnn_plan_destroy(dnn_plan *plan) {
     destroy(plan->pack);
     destroy(plan->plan);
     destroy(plan->configuration);

@@ -12,11 +12,6 @@ enum { CONV_DIMS = 2 + MT_CONV_AXES }; /* the outer axis, the channels, and then
  * engine, and with it the result's bits, does not depend on addresses. */
 enum { DENSE_ALIGNMENT = 16 };
 
-/* Fixed, so that the engine does not depend on free memory either. */
-enum { WORKSPACE_CAP = 1 << 30 };
-
-enum { MOST_PLANS = 512 }; /* kept for each GPU */
-
 /* All that a plan depends on. It is compared as bytes, so its fields have one size. The windows
  * stop less than a stride short of x's end. */
 typedef struct {
@@ -62,24 +57,5 @@ static inline dense_layout dense_layout_of(const dense_conv *c, int operand) {
     l.size = l.shape[0] * l.strides[0];
     return l;
 }
-
-enum { NO_ENGINE = -1 };
-
-typedef struct {
-    int64_t engine;    /* cuDNN's number for it */
-    int64_t workspace; /* in bytes */
-} engine_choice;
-
-typedef struct {
-    const dense_conv *c;
-    char *const *data; /* the tensors; NULL if the choice is all that is wanted */
-    char *workspace;
-    int64_t workspace_bytes;
-    engine_choice choice; /* NO_ENGINE if cuDNN works, but has none that we accept */
-    bool ran;             /* if not, choose again */
-} conv_request;
-
-/* With the context current. */
-mt_status dense_conv_submit(gpu *g, conv_request *r);
 
 #endif

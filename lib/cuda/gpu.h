@@ -48,6 +48,7 @@ typedef struct {
     struct cublasContext *blas;             /* made at the first product */
     uint64_t tried_algorithms[256], trials; /* cuBLASLt's verdicts, under the same lock */
     os_mutex dnn_lock;
+    atomic_bool lacks_dnn;  /* attention has found so, and does not look again */
     struct plan_cache *dnn; /* made at the first convolution */
 } gpu;
 

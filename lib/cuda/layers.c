@@ -48,8 +48,10 @@ mt_status cuda_rope(mt_device device, const rope_job *job, UNUSED const job_plan
     rope_arguments all = {*job, .pairs = divider_for(job->along.size / 2)};
     for (int i = 0; i < 3; i++)
         layout_init(&all.at[i], &job->rows, i);
-    return launch(g, KERNEL_rope, dtype_accumulator(job->dtype), job->rows.size * all.pairs.divisor,
-                  &all);
+    enum { ENOUGH_BLOCKS = 1024 };
+    const int64_t blocks = divide_up(job->rows.size * all.pairs.divisor, BLOCK_THREADS);
+    return launch_grid(g, KERNEL_rope, dtype_accumulator(job->dtype), blocks,
+                       minimum(divide_up(ENOUGH_BLOCKS, blocks), job->shared.size), &all);
 }
 
 mt_status cuda_resample(mt_device device, const resample_job *job, UNUSED const job_plan *plan,

@@ -14,13 +14,20 @@ mt_status merge_runs(const gpu *g, sorted_pair *list, sorted_pair *spare, int64_
 }
 
 /* Each line is padded to a power of two, so that no merge crosses from one to the next. */
-static int64_t padded_count(const sort_job *job) {
-    return job->lines.size << bits_for(job->length, 62);
+static int32_t line_bits(const sort_job *job) {
+    return bits_for(job->length, 62);
+}
+
+/* Lines go in batches, which bounds the scratch. */
+static int64_t lines_in_batch(const sort_job *job) {
+    enum { MOST_PAIRS = 1 << 22 };
+    return minimum(maximum((int64_t)MOST_PAIRS >> line_bits(job), 1), job->lines.size);
 }
 
 mt_status cuda_plan_sort(UNUSED mt_device device, const sort_job *job, job_plan *plan) {
     const int64_t lists = job->length > SORTED_IN_BLOCK ? 2 : 1;
-    plan->scratch.shared = lists * padded_count(job) * (int64_t)sizeof(sorted_pair);
+    plan->scratch.shared =
+        lists * (lines_in_batch(job) << line_bits(job)) * (int64_t)sizeof(sorted_pair);
     return MT_OK;
 }
 
@@ -28,14 +35,18 @@ mt_status cuda_sort(mt_device device, const sort_job *job, UNUSED const job_plan
                     scratch_space space) {
     ENTER_GPU(g, device);
     sorted_pair *list = (sorted_pair *)space.data;
-    order_arguments all = {*job, list, padded_count(job), bits_for(job->length, 62),
-                           .kept = divider_for(job->kept)};
+    order_arguments all = {*job, list, .line_bits = line_bits(job), .kept = divider_for(job->kept)};
     layout_init(&all.out_lines, &job->lines, 0);
     layout_init(&all.in_lines, &job->lines, 1);
-    TRY(launch_grid(g, KERNEL_sort_keys, ANY_DTYPE, divide_up(all.count, SORTED_IN_BLOCK), 1,
-                    &all));
-    TRY(merge_runs(g, list, list + all.count, all.count, job->length, &all.sorted));
-    return launch(g, KERNEL_store_order, ANY_DTYPE, job->lines.size * job->kept, &all);
+    for (int64_t lines; all.first_line < job->lines.size; all.first_line += lines) {
+        lines = minimum(lines_in_batch(job), job->lines.size - all.first_line);
+        all.count = lines << all.line_bits;
+        TRY(launch_grid(g, KERNEL_sort_keys, ANY_DTYPE, divide_up(all.count, SORTED_IN_BLOCK), 1,
+                        &all));
+        TRY(merge_runs(g, list, list + all.count, all.count, job->length, &all.sorted));
+        TRY(launch(g, KERNEL_store_order, ANY_DTYPE, lines * job->kept, &all));
+    }
+    return MT_OK;
 }
 
 mt_status cuda_search(mt_device device, const search_job *job) {

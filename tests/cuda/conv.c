@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "lib/cuda/dense_conv.h"
+#include "lib/cuda/dnn.h"
 #include "tests/cudasim/cudasim.h"
 #include "tests/support/convolution.h"
 #include "tests/support/methods.h"

@@ -14,9 +14,11 @@
  *   CUDASIM_DRIVER_VERSION  1000 * major + 10 * minor; 13000, or the toolkit's if that is newer
  *   CUDASIM_MAX_THREADS     every kernel's own block limit, as if short of registers; 1024
  *   CUDASIM_CUBLAS_MAJOR    13
- *   CUDASIM_LT_LOSES_NAN    if 1, cuBLASLt's ReLU makes 0 of NaN, which its manual does not rule
- * out CUDASIM_LT_NO_ALGORITHMS  if 1, cuBLASLt's heuristics find nothing CUDASIM_CUDNN_VERSION such
- * as 90100; the real cuDNN's CUDASIM_CUDNN_CUDART    such as 12080; the real cuDNN's
+ *   CUDASIM_LT_LOSES_NAN    if 1, cuBLASLt's ReLU makes 0 of NaN, as its manual allows
+ *   CUDASIM_LT_NO_ALGORITHMS  if 1, cuBLASLt's heuristics find nothing
+ *   CUDASIM_CUDNN_VERSION   such as 90100; the real cuDNN's
+ *   CUDASIM_CUDNN_CUDART    such as 12080; the real cuDNN's
+ *   CUDASIM_CUDNN_COMPILES  if 1 as cuDNN loads, it also offers the engines that it compiles
  *   CUDASIM_CUDNN_NOTES     numerical notes that every engine gains, as a sum of 2^note
  *   CUDASIM_CUDNN_STRICT    an engine that gains the note STRICT_NAN_PROP
  *   CUDASIM_CUDNN_LOSES_NAN  if 1, a fused ReLU makes 0 of NaN, even if asked not to

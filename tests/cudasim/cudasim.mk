@@ -21,7 +21,7 @@ NO_CUDASIM_CUDNN := $(CUDNN_HOME) has no libcudnn of version 9.8 or later
 else
 CUDASIM_CUDNN := $(CUDASIM_BUILD)/libcudasim_cudnn.so
 CUDASIM_CUDNN_OBJECTS := $(call cudasim_objects,cudnn)
-CUDASIM_CUDNN_FLAGS := -DREAL_CUDNN='"$(REAL_CUDNN)"' -DCUDNN_DEVICES='"$(abspath tests/data)"'
+CUDASIM_CUDNN_FLAGS := -DREAL_CUDNN='"$(REAL_CUDNN)"' -DSTUB_DRIVER='"$(dir $(REAL_CUDNN))stubs/libcuda.so"' -DCUDNN_DEVICES='"$(abspath tests/data)"'
 endif
 ifdef WITH_NCCL
 CUDASIM_NCCL := $(CUDASIM_BUILD)/libcudasim_nccl.so

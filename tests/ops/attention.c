@@ -37,12 +37,13 @@ static void attend_plainly(const problem *p, int64_t head, int64_t i, double *ro
 }
 
 static problem random_problem(mt_dtype dtype) {
-    static const int64_t queries[] = {1, 2, 8, 9, 33, 70}, keys[] = {1, 5, 64, 67, 150},
+    static const int64_t queries[] = {1, 2, 8, 9, 33, 70}, keys[] = {1, 5, 64, 67, 150, 600},
                          sizes[] = {1, 7, 16, 40, 64, 130};
     problem p = {random_in(1, 2), .key_heads = random_in(1, 2),
                  ONE_OF(queries), ONE_OF(keys),
                  ONE_OF(sizes),   ONE_OF(sizes),
                  random_in(0, 1)};
+    if (p.keys > 150) p.queries = random_in(1, 4);
     p.heads = p.key_heads * random_in(1, 2);
     p.q = guarded_random(dtype, SHAPE(p.batch, p.heads, p.queries, p.size), ANY_INPUT);
     p.k = guarded_random(dtype, SHAPE(p.batch, p.key_heads, p.keys, p.size), ANY_INPUT);

@@ -62,6 +62,13 @@ TEST(EVERY_DEVICE, running_totals_are_wide) {
     EQUAL(values_of(totals)[4095], 4096);
     HOLDS(MADE(mt_cumulative_sum, filled(MT_UINT8, SHAPE(2), 200), 0), SHAPE(2), 200, 400);
     HOLDS(MADE(mt_cumulative_prod, filled(MT_INT8, SHAPE(2), -100), 0), SHAPE(2), -100, 10000);
+    /* Later factors overflow by themselves, but never with the first. */
+    for (int i = 0; i < 2; i++) {
+        const int64_t length = i ? 200 : 9000;
+        mt_tensor *factors = filled(MT_FLOAT64, SHAPE(length), i ? 0x1p10 : 1e30);
+        OK(mt_fill(MADE(mt_select, factors, 0, 0), i ? 0x1p-1000 : 0));
+        EQUAL(values_of(MADE(mt_cumulative_prod, factors, 0))[length - 1], i ? 0x1p990 : 0);
+    }
     for (int32_t axis = 0; axis < 2; axis++) {
         const int64_t columns = 9000, step = axis ? 1 : columns;
         const guarded x = guarded_random(MT_INT32, SHAPE(3, columns), ANY_INPUT),

@@ -17,12 +17,12 @@ double __wrap_conv_cost(const conv_plan *plan) {
 }
 
 #if defined(CUDASIM_DRIVER)
-#include "lib/cuda/dense_conv.h"
+#include "lib/cuda/dnn.h"
 
-__typeof__(dense_conv_submit) __real_dense_conv_submit, __wrap_dense_conv_submit;
+__typeof__(dnn_submit) __real_dnn_submit, __wrap_dnn_submit;
 
-mt_status __wrap_dense_conv_submit(gpu *g, conv_request *r) {
-    if (conv_method_wanted != CONV_PLAIN) return __real_dense_conv_submit(g, r);
+mt_status __wrap_dnn_submit(gpu *g, dnn_request *r) {
+    if (conv_method_wanted != CONV_PLAIN) return __real_dnn_submit(g, r);
     r->choice = (engine_choice){.engine = NO_ENGINE};
     return MT_OK;
 }

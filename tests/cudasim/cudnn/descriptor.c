@@ -115,10 +115,20 @@ static cudnnStatus_t record_link(sim_descriptor *d, cudnnBackendAttributeName_t 
     case IN_ANY_PASS(Y, DY, DY): op->tensors[SIM_Y] = other->tensor; break;
     case IN_ANY_PASS(CONV_DESC, CONV_DESC, CONV_DESC): op->windows = other->windows; break;
     case CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR:
-        d->step.mode = other->step.mode, d->step.keeps_nan = other->step.keeps_nan;
+    case CUDNN_ATTR_OPERATION_REDUCTION_DESC:
+    case CUDNN_ATTR_OPERATION_MATMUL_DESC:
+        d->step.type = d->type, d->step.mode = other->step.mode, d->step.axis = other->step.axis;
+        d->step.keeps_nan = other->step.keeps_nan,
+        d->step.takes_largest = other->step.takes_largest;
         break;
+    case CUDNN_ATTR_OPERATION_MATMUL_ADESC:
+    case CUDNN_ATTR_OPERATION_REDUCTION_XDESC:
     case CUDNN_ATTR_OPERATION_POINTWISE_XDESC: d->step.in = other->tensor; break;
+    case CUDNN_ATTR_OPERATION_MATMUL_BDESC:
     case CUDNN_ATTR_OPERATION_POINTWISE_BDESC: d->step.addend = other->tensor; break;
+    case CUDNN_ATTR_OPERATION_POINTWISE_TDESC: d->step.condition = other->tensor; break;
+    case CUDNN_ATTR_OPERATION_MATMUL_CDESC:
+    case CUDNN_ATTR_OPERATION_REDUCTION_YDESC:
     case CUDNN_ATTR_OPERATION_POINTWISE_YDESC: d->step.out = other->tensor; break;
     case CUDNN_ATTR_OPERATIONGRAPH_OPS: *op = other->operation; break;
     case CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH:
@@ -174,6 +184,13 @@ static cudnnStatus_t record(sim_descriptor *d, cudnnBackendAttributeName_t name,
         return record_list(&d->pack.workspace, 1, count, values);
     case CUDNN_ATTR_TENSOR_DATA_TYPE: d->tensor.type = *(const cudnnDataType_t *)values; break;
     case CUDNN_ATTR_TENSOR_IS_VIRTUAL: d->tensor.is_virtual = *(const bool *)values; break;
+    case CUDNN_ATTR_TENSOR_IS_BY_VALUE: d->tensor.is_by_value = *(const bool *)values; break;
+    case CUDNN_ATTR_POINTWISE_AXIS: return record_list(&d->step.axis, 1, count, values);
+    case CUDNN_ATTR_REDUCTION_OPERATOR:
+        d->step.takes_largest = *(const int *)values == CUDNN_REDUCE_TENSOR_MAX;
+        SIM_REQUIRE(d->step.takes_largest || *(const int *)values == CUDNN_REDUCE_TENSOR_ADD,
+                    CUDNN_STATUS_NOT_SUPPORTED, "this reduction is not simulated");
+        break;
     case CUDNN_ATTR_POINTWISE_MODE: d->step.mode = *(const cudnnPointwiseMode_t *)values; break;
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -181,9 +198,12 @@ static cudnnStatus_t record(sim_descriptor *d, cudnnBackendAttributeName_t name,
         d->step.keeps_nan = *(const cudnnNanPropagation_t *)values == CUDNN_PROPAGATE_NAN;
         break;
 #pragma GCC diagnostic pop
+    case CUDNN_ATTR_MATMUL_COMP_TYPE:
+    case CUDNN_ATTR_REDUCTION_COMP_TYPE:
     case CUDNN_ATTR_POINTWISE_MATH_PREC:
-        SIM_REQUIRE(*(const cudnnDataType_t *)values == CUDNN_DATA_FLOAT,
-                    CUDNN_STATUS_NOT_SUPPORTED, "only steps in float32 are simulated");
+        SIM_REQUIRE(*(const cudnnDataType_t *)values == CUDNN_DATA_FLOAT ||
+                        !sim_format_of(*(const cudnnDataType_t *)values),
+                    CUDNN_STATUS_NOT_SUPPORTED, "only steps in float32 or integers are simulated");
         break;
     case CUDNN_ATTR_CONVOLUTION_COMP_TYPE:
         d->windows.compute_type = *(const cudnnDataType_t *)values;
@@ -238,6 +258,13 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
     SIM_TRY(unwrap(elementCount, others, real));
     SIM_TRY(
         REAL(cudnnBackendSetAttribute, d->real, attributeName, attributeType, elementCount, real));
+    if (others[0]->type == CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR) {
+        SIM_REQUIRE(elementCount <= SIM_MOST_NODES, CUDNN_STATUS_NOT_SUPPORTED,
+                    "so large a graph is not simulated");
+        for (int64_t i = 0; i < elementCount; i++)
+            d->operation.steps[d->operation.node_count++] = others[i]->step;
+        return CUDNN_STATUS_SUCCESS;
+    }
     SIM_TRY(record_link(d, attributeName, others[0]));
     for (int64_t i = 1; i < elementCount; i++)
         SIM_TRY(record_step(&d->operation, others[i]));
@@ -252,9 +279,17 @@ static cudnnStatus_t finalize_plan(sim_descriptor *d) {
                 CUDNN_STATUS_NOT_SUPPORTED, "engine %d may read out of bounds on this device",
                 (int)d->engine);
     SIM_TRY(VERDICT(sim_real_describe_device(d->real, CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP)));
-    SIM_TRY(REAL(cudnnBackendFinalize, d->real));
-    SIM_TRY(REAL(cudnnBackendGetAttribute, d->real, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
-                 CUDNN_TYPE_INT64, 1, &count, &d->workspace));
+    const cudnnStatus_t status = REAL(cudnnBackendFinalize, d->real);
+    char reason[400];
+    cudnnGetLastErrorString(reason, sizeof reason);
+    if (status == CUDNN_STATUS_EXECUTION_FAILED_CUDA_DRIVER && strstr(reason, "LoadData")) {
+        d->workspace =
+            4096; /* It compiled the engine, which the stub cannot load. This is made up. */
+    } else {
+        SIM_TRY(status);
+        SIM_TRY(REAL(cudnnBackendGetAttribute, d->real, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
+                     CUDNN_TYPE_INT64, 1, &count, &d->workspace));
+    }
     d->finalized = true;
     sim_cudnn.plans_made++;
     sim_cudnn.plans_alive++;
@@ -305,6 +340,11 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
     SIM_ENTER(SIM_NOTHING);
     const sim_descriptor *d = descriptor;
     SIM_TRY(sim_check_descriptor(d));
+    if (attributeName == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE && d->finalized) {
+        *elementCount = 1,
+        *(int64_t *)arrayOfElements = d->workspace; /* the real plan may have failed to load */
+        return CUDNN_STATUS_SUCCESS;
+    }
     bool wraps = attributeType == CUDNN_TYPE_BACKEND_DESCRIPTOR && arrayOfElements;
     sim_descriptor *const *list = arrayOfElements;
     cudnnBackendDescriptor_t real[MOST_LISTED];

@@ -74,13 +74,19 @@ static cudnnStatus_t locate(const sim_tensor *tensor, const sim_pack *pack, span
         last += (tensor->sizes[axis] - 1) * tensor->strides[axis];
     s->begin = pack->pointers[at];
     s->size = (last + 1) * sim_format_size(sim_format_of(tensor->type));
-    return check_span(*s, tensor->alignment);
+    return tensor->is_by_value ? CUDNN_STATUS_SUCCESS : check_span(*s, tensor->alignment);
+}
+
+cudnnStatus_t sim_locate(const sim_tensor *tensor, const sim_pack *pack, uintptr_t *address) {
+    span s = {.name = "an operand"};
+    SIM_TRY(locate(tensor, pack, &s));
+    *address = s.begin;
+    return CUDNN_STATUS_SUCCESS;
 }
 
 static cudnnStatus_t check_memory(const sim_descriptor *plan, const sim_pack *pack,
                                   span spans[SIM_TENSORS + SIM_MOST_STEPS]) {
-    span workspace = {"the workspace", pack->workspace, plan->workspace};
-    if (workspace.size) SIM_TRY(check_span(workspace, WORKSPACE_ALIGNMENT));
+    const span workspace = {.begin = pack->workspace, plan->workspace};
     for (int i = 0; i < SIM_TENSORS; i++)
         SIM_TRY(locate(&plan->operation.tensors[i], pack, &spans[i]));
     for (int i = 0; i < plan->operation.step_count; i++) {
@@ -113,6 +119,11 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
     CUstream stream = handle->stream;
     if (sim_check(SIM_HEALTHY_CONTEXT) || sim_stream_resolve(&stream))
         return CUDNN_STATUS_EXECUTION_FAILED;
+    const span workspace = {"the workspace", pack->pack.workspace, plan->workspace};
+    if (workspace.size) SIM_TRY(check_span(workspace, WORKSPACE_ALIGNMENT));
+    sim_cudnn.steps = plan->operation.step_count + plan->operation.node_count;
+    sim_cudnn.engine = plan->engine;
+    if (plan->operation.node_count) return sim_queue_graph(stream, plan, &pack->pack);
     span spans[SIM_TENSORS + SIM_MOST_STEPS] = {{.name = "x"}, {.name = "w"}, {.name = "y"}};
     SIM_TRY(check_memory(plan, &pack->pack, spans));
 
@@ -127,8 +138,6 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
     for (size_t i = 0; i < SIM_COUNT(spans); i++)
         queued->addresses[i] = spans[i].begin;
     sim_enqueue(stream, &queued->work);
-    sim_cudnn.steps = plan->operation.step_count;
-    sim_cudnn.engine = plan->engine;
     sim_cudnn.notes = plan->notes;
     sim_cudnn.workspace = plan->workspace;
     const sim_windows *windows = &plan->operation.windows;

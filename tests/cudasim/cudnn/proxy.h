@@ -15,7 +15,8 @@ enum {
     SIM_TENSORS,
     SIM_MOST_DIMS = 5,
     SIM_MOST_POINTERS = 8,
-    SIM_MOST_STEPS = 3
+    SIM_MOST_STEPS = 3,
+    SIM_MOST_NODES = 14
 };
 
 struct cudnnContext {
@@ -26,14 +27,17 @@ struct cudnnContext {
 typedef struct {
     int64_t id, alignment, ndim, sizes[SIM_MOST_DIMS], strides[SIM_MOST_DIMS];
     cudnnDataType_t type;
-    bool is_virtual;
+    bool is_virtual, is_by_value;
 } sim_tensor;
 
-/* out = in + addend, or ReLU of in. */
+/* A pointwise operation, a product or a reduction. The second operand is `addend`. */
 typedef struct {
+    cudnnBackendDescriptorType_t type;
     cudnnPointwiseMode_t mode;
-    bool keeps_nan; /* it was asked to */
-    sim_tensor in, addend, out;
+    bool keeps_nan;     /* it was asked to */
+    bool takes_largest; /* a reduction that does not is a sum */
+    int64_t axis;
+    sim_tensor in, addend, condition, out;
 } sim_step;
 
 typedef struct {
@@ -50,7 +54,8 @@ typedef struct {
     int output; /* which of the tensors */
     double alpha, beta;
     int step_count; /* these follow the convolution, and the last one's result is the output */
-    sim_step steps[SIM_MOST_STEPS];
+    int node_count; /* or else there is no convolution, and the steps are a graph of so many */
+    sim_step steps[SIM_MOST_NODES];
 } sim_operation;
 
 typedef struct {
@@ -109,6 +114,11 @@ cudnnStatus_t sim_real_describe_device(cudnnBackendDescriptor_t described,
 
 /* handle.c */
 cudnnStatus_t sim_check_dnn_handle(cudnnHandle_t handle);
+
+cudnnStatus_t sim_locate(const sim_tensor *tensor, const sim_pack *pack, uintptr_t *address);
+
+/* interpret.c */
+cudnnStatus_t sim_queue_graph(CUstream stream, const sim_descriptor *plan, const sim_pack *pack);
 
 /* descriptor.c */
 cudnnStatus_t sim_check_descriptor(const sim_descriptor *descriptor);

@@ -13,7 +13,11 @@ static void *find(void *library, const char *name) {
     return function;
 }
 
+/* It offers the engines that it compiles only if there is a driver, and the toolkit's stub will do.
+ */
 static void load(void) {
+    if (sim_setting("CUDASIM_CUDNN_COMPILES", 0) && !dlopen(STUB_DRIVER, RTLD_NOW))
+        sim_abort("cannot load the toolkit's stub of the driver: %s", dlerror());
     void *library = dlopen(REAL_CUDNN, RTLD_NOW | RTLD_LOCAL);
 #define FIND(name) real.name = (__typeof__(real.name))find(library, #name);
     SIM_EACH_REAL_FUNCTION(FIND)
