@@ -26,7 +26,7 @@ SUITES = [
     "scaling",
     "threads",
 ]
-GPU_SUITES = [*SUITES[:4], "memory", "conv", "sweep", "networks", "overhead"]
+GPU_SUITES = [*SUITES[:5], "memory", "conv", "sweep", "networks", "overhead"]
 FORCE_AVX2 = {
     "MINITENSOR_CPU_ISA": "avx2",
     "ATEN_CPU_CAPABILITY": "avx2",

@@ -11,10 +11,11 @@ from pathlib import Path
 
 import minitensor as mt
 
-from . import cases, convolution, memory_bound, networks, nvidia, steps, sweep
+from . import cases, convolution, layers, memory_bound, networks, nvidia, steps, sweep
 from .arena import DETERMINISTIC, Arena
 from .cases import Case, Draw, Formula, Product
 from .convolution import Convolution
+from .layers import Layer
 from .memory_bound import Streaming
 from .method import OURS, Pace, Race
 from .networks import ResNet50
@@ -49,6 +50,10 @@ def tiny(case: Case) -> Case:
         return replace(case, depth=min(case.depth, 8), batch=2, side=8)
     if isinstance(case, Streaming):
         return replace(case, inner=tuple(min(size, 8) for size in case.inner), size=1024)
+    if isinstance(case, Layer):
+        return replace(
+            case, shapes=[(*(min(size, 2) for size in shape[:-1]), 56) for shape in case.shapes]
+        )
     assert isinstance(case, Draw | Formula)
     return replace(case, shape=(32, 64))
 
@@ -124,6 +129,9 @@ class Suites:
         side = 16384 if self.capacity > 20e9 else 8192
         large = (replace(formula, shape=(side, side)) for formula in cases.ELEMENTWISE)
         self.run([*cases.ELEMENTWISE, *large])
+
+    def layers(self) -> None:
+        self.run([*layers.suite()])
 
     def memory(self) -> None:
         """Each also faces the rate of a plain copy, which comes first."""

@@ -32,7 +32,8 @@ class Layer(Case):
 
     def rate(self, seconds: float) -> str:
         if self.multiplications:
-            return f"{(7e-9 if self.has_gradients else 2e-9) * self.multiplications / seconds:.0f} GFLOP/s"
+            work = (7 if self.has_gradients else 2) * self.multiplications
+            return f"{1e-9 * work / seconds:.0f} GFLOP/s"
         sizes = [math.prod(shape) for shape in self.shapes]
         return f"{4e-9 * (sum(sizes) + sizes[0] * (1 + 3 * self.has_gradients)) / seconds:.1f} GB/s"
 
@@ -55,7 +56,8 @@ class Layer(Case):
         *operands, seeds = (arena.operands(shape) for shape in (*self.shapes, self.shapes[0]))
         libraries = {OURS: mt, "PyTorch": torch.nn.functional}
         wide = [each["PyTorch"].double() for each in operands]
-        wanted = self.call(libraries["PyTorch"], wide, seeds["PyTorch"].double())().double()
+        exact = self.call(libraries["PyTorch"], wide, seeds["PyTorch"].double())
+        wanted = arena.result(exact).double()
         calls = {
             name: self.call(library, [each[name] for each in operands], seeds[name])
             for name, library in libraries.items()

@@ -1,7 +1,8 @@
 """Run as a module, it prints two sizes of a training process, in bytes.
 
-For a contender, they are the resident size before the first step of ResNet-56 or the GPT, and the peak after a few.
-For "flat", they are the resident size after 10 steps of a small network, and after 1,000.
+For a contender, they are the resident size before the first step of ResNet-56 or the GPT, and the
+peak after a few. For "flat", they are the resident size after 10 steps of a small network, and
+after 1,000.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""Finds a published model's files, and runs a program on them. It needs `pip install tokenizers huggingface_hub`."""
+"""Finds a published model's files, and runs a program on them.
+
+It needs `pip install tokenizers huggingface_hub`.
+"""
 
 import argparse
 import json

@@ -179,8 +179,8 @@ def operations() -> str:
             lines += f"| {in_c} | {in_python} | {' | '.join(cells)} |\n"
     text = (ROOT / "docs/operations.md").read_text("utf-8")
     for word, listed in ("floats", "EACH_FLOAT_DTYPE"), ("integers", "EACH_INTEGER_DTYPE"):
-        names = ", ".join(f"`{row[1]}`" for row in table(listed))
-        text = re.sub(rf"^\| {word} \|.*", f"| {word} | {names} |", text, flags=re.M)
+        dtypes = ", ".join(f"`{row[1]}`" for row in table(listed))
+        text = re.sub(rf"^\| {word} \|.*", f"| {word} | {dtypes} |", text, flags=re.M)
     return re.sub(r"(## Elementwise\n\n.*\n\n\|.*\n\|.*\n)(\|.*\n)+", rf"\1{lines}", text)
 
 

@@ -212,6 +212,6 @@ EACH_INTEGER_DTYPE(DEFINE_COMPARE)
         EACH_HOT(INTEGER_CASE)                                                                     \
         return (Element)result;                                                                    \
     }
-EACH_INTEGER_DTYPE(DEFINE_OPERATE)
+EACH_INTEGER_DTYPE(DEFINE_OPERATE) // NOLINT(bugprone-signed-char-misuse): int8 is a number
 
 #endif

@@ -41,15 +41,15 @@ template <mt_dtype real> INLINE void attend(const attention_arguments &all) {
     FOR_ROLLED (int64_t key = 0; key < end; key += ATTENTION_TILE) {
         quad<Value> s[4];
         dot_rows(s, queries, rows_of(job.k, job.dtype, at.sample, key_head, key, end, job.size));
-        FOR_EACH_CELL(i, j)
-        s[i].set(j, score_of(job, at, at.head, query + i, key + first_column() + j, s[i][j]));
+        FOR_EACH_CELL (i, j)
+            s[i].set(j, score_of(job, at, at.head, query + i, key + first_column() + j, s[i][j]));
         FOR_UNROLLED (int i = 0; i < 4; i++)
             rows[i].weigh(s[i],
                           join_in_warp(largest_fold<Value>{largest_of(s[i])}, row_team()).value,
                           sums[i]);
         const unsigned kept = kept_weights(job, at.sample, at.head, query, key + first_column());
-        FOR_EACH_CELL(i, j)
-        if (!(kept >> (4 * j + i) & 1)) s[i].set(j, 0);
+        FOR_EACH_CELL (i, j)
+            if (!(kept >> (4 * j + i) & 1)) s[i].set(j, 0);
         add_weighted_rows(sums, s,
                           rows_of(job.v, job.dtype, at.sample, key_head, key, end, job.value_size),
                           at.column);
@@ -121,8 +121,8 @@ template <mt_dtype real> INLINE void attend_few(const attention_arguments &all) 
             s.set(i, score_of(job, at, at.head, at.first, key + i,
                               join_in_warp(sum_fold<Value>{s[i]}, row_team()).value));
         own.weigh(s, largest_of(s), sums);
-        FOR_EACH_CELL(i, j)
-        if (s[i] != 0) sums.set(j, fma(s[i], v[i][j], sums[j]));
+        FOR_EACH_CELL (i, j)
+            if (s[i] != 0) sums.set(j, fma(s[i], v[i][j], sums[j]));
     }
     const team_shape column_team = {4, 4};
     online_softmax<Value> whole = {join_team(largest_fold<Value>{own.largest}, column_team).value};

@@ -22,9 +22,11 @@ INLINE int first_column() {
     return (int)threadIdx.x % 16 * 4;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define FOR_EACH_CELL(i, j)                                                                        \
-    FOR_UNROLLED (int i = 0; (i) < 4; (i)++)                                                       \
-        FOR_UNROLLED (int j = 0; (j) < 4; (j)++)
+    FOR_UNROLLED (int i = 0; i < 4; i++)                                                           \
+        FOR_UNROLLED (int j = 0; j < 4; j++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Some rows of one head. Beyond `count` rows or `size` columns, nothing is read or written. */
 struct row_block {
@@ -70,8 +72,8 @@ template <bool skips, typename Value> INLINE void multiply_slices(quad<Value> (&
         FOR_UNROLLED (int k = 0; k < 4; k++) {
             const quad<Value> a = s.of[0][first + k][first_row() / 4],
                               b = s.of[1][first + k][first_column() / 4];
-            FOR_EACH_CELL(i, j)
-            if (!skips || a[i] != 0) sums[i].set(j, fma(a[i], b[j], sums[i][j]));
+            FOR_EACH_CELL (i, j)
+                if (!skips || a[i] != 0) sums[i].set(j, fma(a[i], b[j], sums[i][j]));
         }
     }
     __syncthreads();

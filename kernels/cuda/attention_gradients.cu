@@ -49,7 +49,9 @@ template <mt_dtype real> INLINE void query_gradients(const attention_arguments &
         return rows_of(x, dtype, at.sample, at.head, at.first, job.queries, size);
     };
     const row_block gradients = own_rows(job.gradient, job.dtype, job.value_size);
-    quad<Value> deltas, sums[4] = {};
+    __shared__ Value
+        deltas[ATTENTION_TILE]; /* the first product's barrier comes before their use */
+    quad<Value> sums[4] = {};
     FOR_UNROLLED (int i = 0; i < 4; i++) {
         Value sum = 0;
         FOR_ROLLED (int64_t column = threadIdx.x % 16;
@@ -60,10 +62,11 @@ template <mt_dtype real> INLINE void query_gradients(const attention_arguments &
                 load_value<Value>(job.dtype, job.out.data,
                                   row_offset(job.out, at.sample, at.head, query + i) + column),
                 sum);
-        deltas.set(i, join_in_warp(sum_fold<Value>{sum}, row_team()).value);
+        sum = join_in_warp(sum_fold<Value>{sum}, row_team()).value;
+        if (first_column() == 0) deltas[first_row() + i] = sum;
         if (at.column + first_column() == 0 && query + i < job.queries)
             ((Value *)all.scratch)[(at.sample * job.heads + at.head) * job.queries + query + i] =
-                deltas[i];
+                sum;
     }
     FOR_ROLLED (int64_t key = 0; key < end; key += ATTENTION_TILE) {
         const row_block keys = rows_of(job.k, job.dtype, at.sample, key_head, key, end, job.size);
@@ -72,7 +75,7 @@ template <mt_dtype real> INLINE void query_gradients(const attention_arguments &
         dot_rows(slopes, gradients,
                  rows_of(job.v, job.dtype, at.sample, key_head, key, end, job.value_size));
         score_gradients<false>(all, at, at.head, query, key + first_column(), products, slopes,
-                               [&](int q, int64_t) { return deltas[q]; });
+                               [&](int q, int64_t) { return deltas[first_row() + q]; });
         add_weighted_rows(sums, slopes, keys, at.column);
         if (job.mask_gradient.data && at.column == 0)
             store_tile(own_rows(job.mask_gradient, real, job.keys), key, slopes, (Value)1);

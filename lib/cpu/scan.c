@@ -8,8 +8,8 @@ enum { BLOCK = 2048, WIDEST = 256, VALUES_PER_THREAD = 1 << 15 };
 /* `totals` has the row before the block's first. */
 #define DEFINE_SCAN(name, Wide, operator)                                                          \
     static void name(void *values, const void *totals, int64_t steps, int64_t width) {             \
-        Wide *row = values,                                                                        \
-             total = *(const Wide *)totals; /* NOLINT(bugprone-macro-parentheses) */               \
+        __auto_type row = (Wide *)values;                                                          \
+        Wide total = *(const Wide *)totals;                                                        \
         for (int64_t i = 0; width == 1 && i < steps; i++)                                          \
             row[i] = total = total operator row[i];                                                \
         for (const Wide *before = totals; width > 1 && steps > 0;                                  \

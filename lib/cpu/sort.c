@@ -111,7 +111,7 @@ INLINE void read_line(bool is_wide, const sort_job *job, int64_t start, void *it
         if (first > room && !is_wide &&
             loses_whole(job, start, first, (uint32_t)get(false, items, 0)))
             continue;
-        uint64_t keys[CHUNK];
+        uint64_t keys[CHUNK] = {0};
         const int64_t count = minimum(CHUNK, job->length - first),
                       filling = minimum(count, room - first);
         make_keys(job, start + first * job->in_stride, count, keys);

@@ -17,9 +17,7 @@ typedef struct {
 } index_reader;
 
 static bool stays_in_its_folder(const char *name) {
-    for (const char *part = name; part; part = strchr(part + 1, '/'))
-        if (strncmp(part + (part != name), "../", 3) == 0) return false;
-    return *name != '/';
+    return *name != '/' && strncmp(name, "../", 3) != 0 && !strstr(name, "/../");
 }
 
 static mt_status find_shard(mt_file *index, const index_reader *r, const char *name,

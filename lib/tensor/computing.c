@@ -12,7 +12,7 @@ mt_status array_elementwise(operation op, const array *out, const array *const *
     walk_axis axes[MT_MAX_DIMS];
     for (int32_t axis = 0; axis < out->ndim; axis++)
         axes[axis] = (walk_axis){out->shape[axis], {out->strides[axis]}};
-    for (int32_t i = 0, count = operation_inputs(op); i < count; i++) {
+    for (int32_t i = 0; i < WALK_OPERANDS - 1 && i < operation_inputs(op); i++) {
         const array *in = inputs[i];
         job.data[1 + i] = in->data;
         for (int32_t own = 0; own < in->ndim; own++)

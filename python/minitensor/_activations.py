@@ -37,7 +37,8 @@ def prelu(x: Array, /, weight: Array, *, out: Tensor | None = None) -> Tensor:
     x, weight = _real(x), _calls.tensor(weight, "weight")
     if weight.size != 1 and weight.shape != x.shape[1:2]:
         raise ShapeError(
-            f"prelu: weight is {weight.shape}, but must have one value, or one for each channel of x, {x.shape}"
+            f"prelu: weight is {weight.shape}, but must have one value, "
+            f"or one for each channel of x, {x.shape}"
         )
     slopes = weight.reshape(() if weight.size == 1 else (weight.size, *[1] * (x.ndim - 2)))
     return _operands.apply(c.mt_prelu, x, slopes, out)

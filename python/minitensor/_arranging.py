@@ -54,7 +54,10 @@ def take(
 def take_along_axis(
     x: Array, indices: Operand, /, axis: SupportsIndex = -1, *, out: Tensor | None = None
 ) -> Tensor:
-    """`take` with a list for each line along the axis, as from `argsort`. The other axes broadcast."""
+    """`take` with a list for each line along the axis, as from `argsort`.
+
+    The other axes broadcast.
+    """
     given = _calls.tensor(x)
     return _calls.run(
         c.mt_take_along_axis,
@@ -83,7 +86,10 @@ def _scatter(
 def scatter(
     x: Array, axis: SupportsIndex, index: Operand, source: Operand, *, out: Tensor | None = None
 ) -> Tensor:
-    """A copy of x in which, for axis 1, [i, index[i, j]] is source[i, j]. The last of a kind wins."""
+    """A copy of x in which, for axis 1, [i, index[i, j]] is source[i, j].
+
+    The last of a kind wins.
+    """
     return _scatter(c.mt_scatter, x, axis, index, source, out)
 
 

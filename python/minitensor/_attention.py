@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def _as_four_axes(t: Tensor, batch: tuple[int, ...], heads: int | None = None) -> Tensor:
     """With the axes before the heads broadcast to `batch`, and merged."""
-    own, *matrix = ((1, 1, 1) + t.shape)[-3:]
+    own, *matrix = (1, 1, 1, *t.shape)[-3:]
     last = (heads if own == 1 and heads is not None else own, *matrix)
     return broadcast_to(t, batch + last).reshape(math.prod(batch), *last)
 
@@ -38,12 +38,13 @@ def scaled_dot_product_attention(
     generator: random.Generator | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """softmax(scale * q @ k.mT + attn_mask) @ v, for [batch, heads, length, size], in linear memory.
+    """softmax(scale * q @ k.mT + attn_mask) @ v, for [batch, heads, length, size], in linear
+    memory.
 
-    False or -inf in the mask hides a key, and a query that sees none gives 0. With `enable_gqa`, each
-    head of k and v serves a run of q's. `key_lengths` has an integer for each sample, and later keys
-    are not read. A causal query i sees keys 0 to i; but with `key_lengths`, the last query sees up to
-    the last valid key.
+    False or -inf in the mask hides a key, and a query that sees none gives 0. With `enable_gqa`,
+    each head of k and v serves a run of q's. `key_lengths` has an integer for each sample, and
+    later keys are not read. A causal query i sees keys 0 to i; but with `key_lengths`, the last
+    query sees up to the last valid key.
     """
     q, k, v = _calls.tensor(q, "q"), _calls.tensor(k, "k"), _calls.tensor(v, "v")
     mask, shapes = _calls.optional(attn_mask, "attn_mask"), (q.shape, k.shape, v.shape)
@@ -92,7 +93,9 @@ def scaled_dot_product_attention(
 
 
 def write_cache(cache: Tensor, positions: Operand, values: Array) -> Tensor:
-    """Writes [batch, heads, length, size] at positions of [length] or [batch, length], and gives the cache."""
+    """Writes [batch, heads, length, size] at positions of [length] or [batch, length], and gives
+    the cache.
+    """
     check(
         c.mt_write_cache(
             _calls.output(cache),
@@ -111,7 +114,8 @@ def rope(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Rotary position embedding of [..., length, size], at integer positions of [length] or [batch, length].
+    """Rotary position embedding of [..., length, size], at integer positions of [length] or [batch,
+    length].
 
     Pair i turns by position * base^(-2i / size). It is elements i and i + size / 2, as in Llama; or
     if `interleaved`, 2i and 2i + 1, as in GPT-J.

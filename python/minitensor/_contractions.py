@@ -105,7 +105,8 @@ def _sizes(terms: list[Term]) -> dict[str, int]:
             if own.setdefault(label, size) != size or (known != size and 1 not in (known, size)):
                 name = label if label.isalpha() else "..."
                 raise ShapeError(
-                    f"einsum: {name} has sizes {known} and {size}; the shapes are {', '.join(str(t.shape) for t, _ in terms)}"
+                    f"einsum: {name} has sizes {known} and {size}; "
+                    f"the shapes are {', '.join(str(t.shape) for t, _ in terms)}"
                 )
             sizes[label] = size if known == 1 else known
     return sizes
@@ -147,7 +148,10 @@ def _contracted(first: Term, second: Term, needed: set[str], sizes: dict[str, in
 
 
 def einsum(equation: str, /, *operands: Array) -> Tensor:
-    """Einstein's summation, as in NumPy. Of several operands, the pair with the smallest result goes first."""
+    """Einstein's summation, as in NumPy.
+
+    Of several operands, the pair with the smallest result goes first.
+    """
     if not isinstance(equation, str):
         raise _arguments.wrong_type("equation", equation, "a string")
     terms, wanted = _read(

@@ -73,9 +73,9 @@ def conv2d(
 ) -> Tensor:
     """Cross-correlates x with weight, adds the bias and the residual, and applies the activation.
 
-    In "NCHW", weight is [out, in / groups, H, W]. In "NHWC", it is [H, W, in / groups, out]. `padding`
-    is an int, an int or a (before, after) pair for each axis, "valid", or TensorFlow's "same".
-    `precision="strict"` rules out Winograd's method, and "fast" lets a GPU use TF32.
+    In "NCHW", weight is [out, in / groups, H, W]. In "NHWC", it is [H, W, in / groups, out].
+    `padding` is an int, an int or a (before, after) pair for each axis, "valid", or TensorFlow's
+    "same". `precision="strict"` rules out Winograd's method, and "fast" lets a GPU use TF32.
     """
     options = stride, padding, dilation, groups, layout, activation, precision
     return _convolve(c.mt_conv, x, weight, bias, residual, out, 2, *options)
@@ -138,8 +138,9 @@ def conv_transpose2d(
 ) -> Tensor:
     """The adjoint of `conv2d` with the same weight and options; then the bias and the activation.
 
-    In "NCHW", weight is [in, out / groups, H, W]. In "NHWC", it is [H, W, out / groups, in]. `padding`
-    is cut from the result, and `output_padding` added after it. "same" gives size * stride.
+    In "NCHW", weight is [in, out / groups, H, W]. In "NHWC", it is [H, W, out / groups, in].
+    `padding` is cut from the result, and `output_padding` added after it. "same" gives size *
+    stride.
     """
     options = stride, padding, dilation, groups, layout, activation, precision, output_padding
     return _convolve(c.mt_conv_transpose, x, weight, bias, None, out, 2, *options)

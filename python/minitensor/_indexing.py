@@ -29,7 +29,8 @@ def _position(index: Any) -> int:
         except TypeError:
             pass
     raise IndexingError(
-        f"an index must be an integer, a slice, ..., None, or an array of integers or bools, not {type(index).__name__}"
+        "an index must be an integer, a slice, ..., None, or an array of integers or bools, "
+        f"not {type(index).__name__}"
     )
 
 
@@ -92,7 +93,9 @@ def _is_array(key: Any) -> bool:
 
 
 def _selection(t: Tensor, keys: tuple[Any, ...]) -> tuple[Tensor, int, list[Tensor]]:
-    """A view by the basic keys, in which the arrays index neighbouring axes; the first of those; and the arrays."""
+    """A view by the basic keys, in which the arrays index neighbouring axes; the first of those;
+    and the arrays.
+    """
     arrays = {
         at: _calls.positions(
             t,

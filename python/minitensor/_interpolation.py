@@ -38,7 +38,8 @@ def interpolate(
 ) -> Tensor:
     """Resizes 1 to 3 spatial axes, to `size` or by `scale_factor`, as PyTorch does.
 
-    `mode` is "nearest", "nearest-exact", "linear" or "cubic". PyTorch's other names for those serve too.
+    `mode` is "nearest", "nearest-exact", "linear" or "cubic". PyTorch's other names for those serve
+    too.
     """
     x = _calls.tensor(x)
     if (size is None) == (scale_factor is None):

@@ -157,7 +157,10 @@ def dropout(
     generator: random.Generator | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Zeroes each element with chance p, and divides the rest by 1 - p. Unless `training`, it is x."""
+    """Zeroes each element with chance p, and divides the rest by 1 - p.
+
+    Unless `training`, it is x.
+    """
     x, chance, source = _calls.tensor(x), _arguments.real("p", p), random._chosen(generator)
     if 0 <= chance <= 1 and (chance == 0 or not _arguments.flag("training", training)):
         return x if out is None else _calls.run(c.mt_copy, out, x)

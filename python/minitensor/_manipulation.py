@@ -201,7 +201,8 @@ def repeat(x: Array, repeats: Operand, /, axis: int | None = None) -> Tensor:
         )
     if counts.shape != (x.shape[along],) or counts.dtype._kind != 1 or (counts < 0).any():
         raise ArgumentError(
-            f"repeat: repeats must be one count, or {x.shape[along]}, that are integers and not negative"
+            f"repeat: repeats must be one count, or {x.shape[along]}, "
+            "that are integers and not negative"
         )
     ends = _calls.make(c.mt_cumulative_sum, counts.astype(_dtypes.int64, copy=False), 0)
     places = _calls.make(
@@ -219,7 +220,10 @@ def diff(
     prepend: Array | None = None,
     append: Array | None = None,
 ) -> Tensor:
-    """The differences between neighbours along an axis, n times over. Bools give where they differ."""
+    """The differences between neighbours along an axis, n times over.
+
+    Bools give where they differ.
+    """
     result = concat([part for part in (prepend, x, append) if part is not None], axis)
     along = _arguments.axis_of(result.shape, axis)
     for _ in range(_arguments.integer("n", n, low=0)):

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 
 class LambdaLR:
-    """Sets the optimiser's rate to the one that it began with, times `lr_lambda` of the steps so far.
+    """Sets the optimiser's rate to the one that it began with, times `lr_lambda` of the steps so
+    far.
 
     It is the base of the others. To resume, make it before loading a checkpoint, and then set
     `last_epoch` to the number of steps.

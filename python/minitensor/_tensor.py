@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from ctypes import c_int64
 
-from . import _abi, _arguments, _devices, _dtypes, _operators
+from . import _abi, _arguments, _devices, _operators
 from ._errors import ArgumentError, DTypeError, GradientError, ShapeError
 from ._library import c, check
 

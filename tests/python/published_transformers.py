@@ -1,4 +1,7 @@
-"""The embedding and chat examples on published weights, against transformers. `make test-transformers` runs this."""
+"""The embedding and chat examples on published weights, against transformers.
+
+`make test-transformers` runs this.
+"""
 
 import json
 import subprocess

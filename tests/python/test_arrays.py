@@ -14,11 +14,13 @@ atan atan2 atanh bitwise_and bitwise_left_shift bitwise_invert bitwise_or bitwis
 bitwise_xor ceil clip conj copysign cos cosh divide equal exp expm1 floor floor_divide greater
 greater_equal hypot imag isfinite isinf isnan less less_equal log log1p log2 log10 logaddexp
 logical_and logical_not logical_or logical_xor maximum minimum multiply negative nextafter not_equal
-positive pow real reciprocal remainder round sign signbit sin sinh square sqrt subtract tan tanh trunc
+positive pow real reciprocal remainder round sign signbit sin sinh square sqrt subtract tan tanh
+trunc
 take take_along_axis matmul matrix_transpose tensordot vecdot broadcast_arrays broadcast_shapes
 broadcast_to concat expand_dims flip moveaxis permute_dims repeat reshape roll squeeze stack tile
 unstack argmax argmin count_nonzero nonzero searchsorted where isin unique_all unique_counts
-unique_inverse unique_values argsort sort cumulative_prod cumulative_sum max mean min prod std sum var
+unique_inverse unique_values argsort sort cumulative_prod cumulative_sum max mean min prod std
+sum var
 all any diff
 """.split()
 
@@ -36,8 +38,10 @@ xp.split(x, 2, axis=-1); xp.split(x, [1, 1, 9], axis=1); xp.stack([x, -x], axis=
 xp.roll(x, 5); xp.roll(x, (1, -2), axis=(0, 2)); xp.roll(x[:0], 1, axis=0); xp.tile(x, (2, 1, 1, 3))
 xp.tile(v, 0); xp.repeat(x, 2); xp.repeat(x, 3, axis=1); xp.repeat(x, xp.asarray([2, 0, 1]), axis=1)
 xp.diff(x, n=2); xp.diff(n > 0, axis=0); xp.diff(v, prepend=v[:1], append=v); xp.imag(x)
-xp.take_along_axis(x, n[None] % 3, axis=1); xp.take_along_axis(x[:, :1], n[None, :, :2] % 2 - 2, axis=-1)
-xp.sort(x, axis=0); xp.sort(n); xp.argsort(n, axis=0, stable=True); xp.nonzero(x > 0); xp.nonzero(n * 0)
+xp.take_along_axis(x, n[None] % 3, axis=1)
+xp.take_along_axis(x[:, :1], n[None, :, :2] % 2 - 2, axis=-1)
+xp.sort(x, axis=0); xp.sort(n); xp.argsort(n, axis=0, stable=True)
+xp.nonzero(x > 0); xp.nonzero(n * 0)
 xp.searchsorted(v, x); xp.searchsorted(v, v, side="right"); xp.searchsorted(v[:0], 1.0)
 xp.searchsorted(n[0], n, sorter=xp.argsort(n[0])); xp.isin(n, n[0]); xp.isin(n, v[:0], invert=True)
 xp.sort(xp.unique_values(n)); xp.unique_all(n); xp.unique_counts(n[:0]); xp.unique_inverse(n > 0)
@@ -55,7 +59,8 @@ xp.einsum("bij->", x); xp.einsum("i, j", v, v); xp.einsum("...,...->...", x[:, :
 xp.einsum("ij,ij->j", n, n[:1]); xp.einsum("Ba,ac", x[0], x[0].T); xp.einsum(",i->i", v[0], v)
 x[x > 0]; x[:, n > 0]; x[x[..., 0] > 0]; x[True]; x[:, False]; x[[]]; x[[True, False]]
 x[[1, 0], [2, -1]]; x[:, n % 3, [0]]; x[[1], :, n % 4]; x[0, :, [1, 1]]; x[..., [3, 0]]
-x[None, [1], ..., None, ::-1]; x[[0, 1], 1, [2, 3]]; x[:, [0], ..., [1]]; x[[1], n > 0]; x[1:, n[:, 0] > 0, 2]
+x[None, [1], ..., None, ::-1]; x[[0, 1], 1, [2, 3]]; x[:, [0], ..., [1]]
+x[[1], n > 0]; x[1:, n[:, 0] > 0, 2]
 x.T[[0, 3], [1, 2]]
 """
 CASES = [each.strip() for line in EXPRESSIONS.strip().splitlines() for each in line.split("; ")]

@@ -2,8 +2,8 @@
 
 import contextlib
 import copy
-import gc
 import ctypes
+import gc
 import signal
 
 import numpy as np

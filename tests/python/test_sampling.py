@@ -48,7 +48,7 @@ def test_dropout_keeps_what_a_uniform_draw_says(device, dtype):
     kept = twin.uniform((50, 41)) >= 0.25
     y.sum().backward()
     assert (y == 4 * kept).all() and generator.state == twin.state
-    assert (x.grad.T == mt.asarray(4 / 3, dtype=dtype) * kept).all()
+    assert (mt.asarray(4 / 3, dtype=dtype) * kept == x.grad.T).all()
     assert mt.dropout(x, 0.5, training=False) is x
     assert mt.dropout(mt.full(2, np.nan), 1.0).tolist() == [0, 0]
     with pytest.raises(mt.ArgumentError, match=r"p is 1\.5"):
@@ -60,7 +60,8 @@ def test_the_default_generator_can_be_seeded(python):
         import sys, minitensor as mt
         if sys.argv[1]:
             mt.manual_seed(int(sys.argv[1]))
-        print(mt.nn.Linear(3, 2).weight.tolist(), mt.dropout(mt.ones(9)).tolist(), mt.randint(0, 99, 3).tolist())
+        print(mt.nn.Linear(3, 2).weight.tolist(), end=' ')
+        print(mt.dropout(mt.ones(9)).tolist(), mt.randint(0, 99, 3).tolist())
     """
     first, again, other, fresh, fresher = (
         python(program, seed) for seed in ("1", "1", "2", "", "")

@@ -47,7 +47,10 @@ class UNet:
 
 
 def track(network, name, options, dtype):
-    """Our losses and tensors, and PyTorch's. In float32, each step magnifies the last one's rounding."""
+    """Our losses and tensors, and PyTorch's.
+
+    In float32, each step magnifies the last one's rounding.
+    """
     generator = mt.random.Generator(1)
     mt.manual_seed(2)
     module = network.make().to(dtype)

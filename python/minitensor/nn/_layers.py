@@ -74,7 +74,7 @@ class _Convolution(Module):
         place: dict[str, Any],
         **options: Any,
     ) -> None:
-        """`channels` are those of the weight's first two axes, before the groups divide the second."""
+        """`channels` are the weight's first two sizes, before the groups divide the second."""
         groups, kernel = (
             _arguments.integer("groups", options["groups"], low=1),
             _options.by_axis("kernel_size", kernel_size, self._axes),
@@ -288,7 +288,10 @@ class BatchNorm3d(_BatchNorm): ...
 
 
 class MultiheadAttention(Module):
-    """As PyTorch's with `need_weights=False`, so it gives the result and None. True in a mask hides."""
+    """As PyTorch's with `need_weights=False`, so it gives the result and None.
+
+    True in a mask hides.
+    """
 
     def __init__(
         self,

@@ -64,7 +64,8 @@ class Module:
     def __setattr__(self, name: str, value: object) -> None:
         if isinstance(value, Tensor) and self._roles.get(name) == "parameter" and not value.is_leaf:
             raise GradientError(
-                f"{name} is a parameter, and a recorded result would not be trained; wrap it in Parameter"
+                f"{name} is a parameter, and a recorded result would not be trained; "
+                "wrap it in Parameter"
             )
         super().__setattr__(name, value)
         self._learn(_members(name, value))
@@ -169,7 +170,9 @@ class Module:
     # ---- State ----
 
     def state_dict(self) -> dict[str, Tensor]:
-        """The parameters and buffers themselves, not copies, as `save` and `save_checkpoint` take them."""
+        """The parameters and buffers themselves, not copies, as `save` and `save_checkpoint` take
+        them.
+        """
         return dict(self._tensors("parameter", "buffer"))
 
     def load_state_dict(
@@ -231,7 +234,8 @@ class Module:
                 new[id(t)] = _calls.leaf(moved, t.requires_grad)
         if any(id(t) in new for each in optim._living for t in each.params):
             raise ArgumentError(
-                "to: an optimiser has these parameters, and would go on with the old ones; make it afterwards"
+                "to: an optimiser has these parameters, and would go on with the old ones; "
+                "make it afterwards"
             )
         for module in [*self.modules()]:
             vars(module).update(

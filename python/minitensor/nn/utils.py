@@ -25,7 +25,9 @@ def _listed(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
 
 
 def clip_grad_norm_(parameters: Tensor | Iterable[Tensor], max_norm: float) -> Tensor:
-    """Scales the gradients down to a joint 2-norm of at most `max_norm`, and gives the norm that they had."""
+    """Scales the gradients down to a joint 2-norm of at most `max_norm`, and gives the norm that
+    they had.
+    """
     items = _listed(parameters)
     return _calls.make(
         c.mt_clip_gradient_norm,
