@@ -116,28 +116,35 @@ $(error CUDA_ARCHS is "$(CUDA_ARCHS)", but this nvcc knows only $(KNOWN_ARCHS), 
 endif
 
 FATBIN := $(or $(LENDER),$(BUILD))/kernels/cuda/module.fatbin
+# The stronger compression needs the driver of CUDA 12.4. The wheel's code for Blackwell and its PTX need a
+# later one anyway, so there they go into a second fatbin that has it.
+LATE_FATBIN := $(if $(SPLIT_FATBIN),$(FATBIN:module.fatbin=late.fatbin))
+LATE_ARCHS := $(if $(SPLIT_FATBIN),$(filter 1%,$(ARCHS)))
 # These come after the toolkit's own folder, because a wheel's may hold another cuda.h.
 SUPPLIED_HEADERS := $(addprefix -isystem ,$(abspath $(dir $(foreach home,$(CUBLAS_HOME),$(call header_in,$(home),cublas_v2.h)) \
     $(foreach home,$(CURAND_HOME),$(call header_in,$(home),curand_philox4x32_x.h)))))
 # The compiler's own folder must not be named with -isystem: that breaks its #include_next.
 CUDA_HEADERS := $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_INCLUDE))) $(SUPPLIED_HEADERS)
 CUDA_FLAGS := $(CUDA_HEADERS) $(CUDNN_FLAGS) $(NCCL_FLAGS) -DTOOLKIT_VERSION='"$(TOOLKIT_VERSION)"' \
+    $(if $(LATE_FATBIN),-DLATE_FATBIN_PATH='"$(LATE_FATBIN)"') \
     -DFATBIN_PATH='"$(FATBIN)"' -DFATBIN_ARCHS='"$(addprefix sm_,$(ARCHS))"'
 
 # Nothing newer than 8.0 is used, so those architectures share one run of the slow front end.
 virtual_arch = $(if $(filter 5% 6% 7%,$(1)),$(1),80)
 
+cubins = $(foreach arch,$(1),-gencode arch=compute_$(call virtual_arch,$(arch)),code=sm_$(arch))
+PTX := -gencode arch=compute_75,code=compute_75
+$(BUILD)/kernels/cuda/module.fatbin: CODE = $(call cubins,$(filter-out $(LATE_ARCHS),$(ARCHS))) $(if $(LATE_FATBIN),,$(PTX))
+$(BUILD)/kernels/cuda/late.fatbin: CODE = $(call cubins,$(LATE_ARCHS)) $(PTX) -compress-mode=size
+
 # -fmad=false keeps the bits of random numbers and shared formulas the same as the CPU's; kernels
-# that gain from an FMA spell it out. The compression is the toolkit's
-# default kind, because a stronger -compress-mode would need the driver of CUDA 12.4.
-$(BUILD)/kernels/cuda/module.fatbin: kernels/cuda/module.cu make/cuda.mk $(BUILD)/flags
+# that gain from an FMA spell it out.
+$(BUILD)/kernels/cuda/module.fatbin $(LATE_FATBIN): kernels/cuda/module.cu make/cuda.mk $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(call announce,the GPU's kernels for $(addprefix sm_,$(ARCHS)))
 	$(Q)$(NVCC) -std=c++17 -fmad=false -I. -Iinclude $(SUPPLIED_HEADERS) -Wno-deprecated-gpu-targets -MMD -MP -MF $@.d \
-	    $(if $(filter 1,$(WERROR)),-Werror all-warnings) \
-	    $(foreach arch,$(ARCHS),-gencode arch=compute_$(call virtual_arch,$(arch)),code=sm_$(arch)) \
-	    -gencode arch=compute_75,code=compute_75 --threads 0 -Xfatbin -compress-all -fatbin $< -o $@
+	    $(if $(filter 1,$(WERROR)),-Werror all-warnings) $(CODE) --threads 0 -Xfatbin -compress-all -fatbin $< -o $@
 
-$(BUILD)/lib/cuda/module.o: $(FATBIN)
--include $(FATBIN).d
+$(BUILD)/lib/cuda/module.o: $(FATBIN) $(LATE_FATBIN)
+-include $(addsuffix .d,$(FATBIN) $(LATE_FATBIN))
 endif

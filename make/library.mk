@@ -41,7 +41,7 @@ KERNEL_OBJECTS := $(foreach isa,$(ISAS),$(call kernel_objects,$(isa)))
 OBJECTS := $(KERNEL_OBJECTS) $(SOURCES:%.c=$(BUILD)/%.o)
 
 # A change in these rebuilds everything.
-SETTINGS := $(COMPILE) $(LDFLAGS) $(or $(WITH_CUDA),$(NO_CUDA)) $(NVCC) $(ARCHS) $(SUPPLIED_HEADERS) \
+SETTINGS := $(COMPILE) $(LDFLAGS) $(or $(WITH_CUDA),$(NO_CUDA)) $(NVCC) $(ARCHS) $(SPLIT_FATBIN) $(SUPPLIED_HEADERS) \
     $(CUDNN_HEADER) $(NCCL_HEADER) $(KERNEL_TUNING) $(BORROWED)
 
 $(BUILD)/lib/cuda/%.o: EXTRA_FLAGS = $(CUDA_FLAGS)

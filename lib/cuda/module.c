@@ -1,12 +1,15 @@
 /* Loading our kernels from the fatbin that the build embeds. */
 #include "lib/cuda/launch.h"
 
-/* The build defines FATBIN_PATH, and FATBIN_ARCHS for messages. */
-__asm__(".pushsection .rodata\n"
-        ".balign 16\n"
-        "embedded_fatbin: .incbin \"" FATBIN_PATH "\"\n"
-        ".popsection");
-extern const char embedded_fatbin[] __attribute__((visibility("hidden")));
+#define EMBED(name, path)                                                                          \
+    __asm__(".pushsection .rodata\n.balign 16\n" #name ": .incbin \"" path "\"\n.popsection");     \
+    extern const char(name)[] __attribute__((visibility("hidden")))
+
+/* The build defines the paths, and FATBIN_ARCHS for messages. */
+EMBED(embedded_fatbin, FATBIN_PATH);
+#if defined(LATE_FATBIN_PATH)
+EMBED(late_fatbin, LATE_FATBIN_PATH);
+#endif
 
 static mt_status explain(const gpu *g, CUresult result) {
     bool driver_is_older = driver.version / 1000 < CUDA_VERSION / 1000;
@@ -46,14 +49,26 @@ static const struct {
 };
 
 /* All are loaded now, because loading one later may wait for the GPU. */
-mt_status kernels_load(gpu *g) {
+static CUresult load(gpu *g, const char *fatbin) {
     CUmodule module;
-    CUresult result = driver.cuModuleLoadData(&module, embedded_fatbin);
-    if (result != CUDA_SUCCESS) return explain(g, result);
+    CUresult result = driver.cuModuleLoadData(&module, fatbin);
+    if (result != CUDA_SUCCESS) return result;
     g->module = module;
     /* A driver that loads lazily may find out only here that the code does not suit. */
     for (size_t i = 0; i < sizeof kernels / sizeof *kernels && result == CUDA_SUCCESS; i++)
         result = driver.cuModuleGetFunction(
             &g->kernels[kernels[i].id][kernels[i].dtype - MT_FLOAT32], module, kernels[i].symbol);
+    return result;
+}
+
+mt_status kernels_load(gpu *g) {
+    CUresult result = load(g, embedded_fatbin);
+#if defined(LATE_FATBIN_PATH)
+    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU) {
+        if (g->module) GIVE_BACK(driver.cuModuleUnload(g->module));
+        g->module = NULL;
+        result = load(g, late_fatbin);
+    }
+#endif
     return result == CUDA_SUCCESS ? MT_OK : explain(g, result);
 }
