@@ -23,11 +23,14 @@
 #include "kernels/cuda/sort.cu"
 #include "kernels/cuda/update.cu"
 
-/* The bounds make sure that a block has registers enough. Told that two blocks on a multiprocessor
- * will do, the compiler spills none to fit more. */
+/* Told that two blocks on a multiprocessor will do, the compiler spills no register to fit more.
+ * Two would not fit in float64, nor with the three tiles of the queries' gradients. */
+template <auto body, mt_dtype dtype> constexpr int least_blocks = dtype == MT_FLOAT64 ? 1 : 2;
+template <> constexpr int least_blocks<query_gradients<MT_FLOAT32>, MT_FLOAT32> = 1;
+
 #define KERNEL(symbol, dtype, arguments, ...)                                                      \
-    extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, (dtype) == MT_FLOAT64 ? 1 : 2)     \
-        symbol(const arguments all) {                                                              \
+    extern "C" __global__ void __launch_bounds__(                                                  \
+        BLOCK_THREADS, (least_blocks<__VA_ARGS__, dtype>)) symbol(const arguments all) {           \
         __VA_ARGS__(all);                                                                          \
     }
 
