@@ -149,15 +149,17 @@ INLINE vec vec_times_sign(vec a, vec x) {
     return vec_select(x > 0, a, vec_select(x < 0, -a, vec_splat(0)));
 }
 
-/* Any hot operation or gradient. One that takes a single input ignores b. */
-INLINE vec real_operation(operation op, vec a, vec b) {
+/* A function for each hot operation and gradient. One that takes a single input ignores b. A single
+ * function that chose among them would be slow to compile, as every use would inline them all. */
 #define VALUE(NAME, name, dtypes, cost, formula, ...)                                              \
-    if (op == OP_##NAME) return formula;
+    INLINE vec formula_of_##NAME(vec a, UNUSED vec b) {                                            \
+        return formula;                                                                            \
+    }
 #define GRADIENT(NAME, name, dtypes, cost, formula, integer, saves, gradient)                      \
-    if (op == OP_##NAME##_GRADIENT) return gradient;
-    EACH_HOT(VALUE)
-    EACH_HOT_UNARY(GRADIENT)
+    INLINE vec formula_of_##NAME##_GRADIENT(UNUSED vec a, UNUSED vec b) {                          \
+        return gradient;                                                                           \
+    }
+EACH_HOT(VALUE)
+EACH_HOT_UNARY(GRADIENT)
 #undef VALUE
 #undef GRADIENT
-    return vec_splat(NAN);
-}

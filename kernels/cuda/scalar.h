@@ -66,13 +66,10 @@ static __device__ __noinline__ real power(real a, real b) {
     return vec_pow(a, b);
 }
 
-/* real_operation, without the other operations for the compiler to discard. */
 template <operation op> INLINE real operate(real a, UNUSED real b) {
     if constexpr (op == OP_POW) return b == 2 ? a * a : power(a, b);
-#define VALUE(NAME, name, dtypes, cost, formula, ...)                                              \
-    else if constexpr (op == OP_##NAME) return formula;
-#define GRADIENT(NAME, name, dtypes, cost, formula, integer, saves, gradient)                      \
-    else if constexpr (op == OP_##NAME##_GRADIENT) return gradient;
+#define VALUE(NAME, ...) else if constexpr (op == OP_##NAME) return formula_of_##NAME(a, b);
+#define GRADIENT(NAME, ...) VALUE(NAME##_GRADIENT, )
     EACH_HOT(VALUE) // NOLINT(bugprone-branch-clone)
     EACH_HOT_UNARY(GRADIENT)
 #undef VALUE

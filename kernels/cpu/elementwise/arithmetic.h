@@ -25,21 +25,24 @@ INLINE vec load_next(cursor *c) {
     return v;
 }
 
-INLINE void operate_on_vector(operation op, mt_dtype dtype, char **out, cursor *a, cursor *b) {
+typedef vec lane_formula(vec a, vec b);
+
+INLINE void operate_on_vector(operation op, lane_formula *f, mt_dtype dtype, char **out, cursor *a,
+                              cursor *b) {
     vec x = load_next(a), y = operation_inputs(op) == 2 ? load_next(b) : x;
-    vec result = real_operation(op, x, y);
+    vec result = f(x, y);
     WITH_DTYPE(dtype, vec_store_as, *out, LANES, result);
     *out += LANES * dtype_size(dtype);
 }
 
-INLINE void operate_on_last(operation op, mt_dtype dtype, char *out, cursor a, cursor b,
-                            int64_t count) {
+INLINE void operate_on_last(operation op, lane_formula *f, mt_dtype dtype, char *out, cursor a,
+                            cursor b, int64_t count) {
     vec x = vec_load_as(a.dtype, a.at, 0, count),
         y = operation_inputs(op) == 2 ? vec_load_as(b.dtype, b.at, 0, count) : x;
-    vec_store_as(dtype, out, count, real_operation(op, x, y));
+    vec_store_as(dtype, out, count, f(x, y));
 }
 
-INLINE void operate_on_reals(operation op, mt_dtype dtype, bool unrolls,
+INLINE void operate_on_reals(operation op, lane_formula *f, mt_dtype dtype, bool unrolls,
                              const elementwise_rows *rows) {
     enum { AT_ONCE = 4 };
     const elementwise_rows r = *rows;
@@ -51,28 +54,29 @@ INLINE void operate_on_reals(operation op, mt_dtype dtype, bool unrolls,
         int64_t left = r.columns;
         for (; unrolls && left >= AT_ONCE * LANES; left -= AT_ONCE * LANES) {
             FOR_UNROLLED (int i = 0; i < AT_ONCE; i++)
-                operate_on_vector(op, dtype, &out, &a, &b);
+                operate_on_vector(op, f, dtype, &out, &a, &b);
         }
         for (; left >= LANES; left -= LANES)
-            operate_on_vector(op, dtype, &out, &a, &b);
-        if (left > 0) operate_on_last(op, dtype, out, a, b, left);
+            operate_on_vector(op, f, dtype, &out, &a, &b);
+        if (left > 0) operate_on_last(op, f, dtype, out, a, b, left);
     }
 }
 
 /* All but powers are worth a loop of their own for the real type, and the shortest an unrolled one.
  * The half types share one, which chooses between them at each load and store. */
-INLINE void operate_on_dtype(operation op, mt_dtype dtype, const elementwise_rows *rows) {
+INLINE void operate_on_dtype(operation op, lane_formula *f, mt_dtype dtype,
+                             const elementwise_rows *rows) {
     if (REAL_BITS == 64 || (op != OP_POW && dtype == REAL_DTYPE))
-        operate_on_reals(op, REAL_DTYPE, traits_of(op).cost == 1, rows);
+        operate_on_reals(op, f, REAL_DTYPE, traits_of(op).cost == 1, rows);
     else
-        operate_on_reals(op, dtype, false, rows);
+        operate_on_reals(op, f, dtype, false, rows);
 }
 
 static void arithmetic(operation op, mt_dtype dtype, const elementwise_rows *rows) {
     switch (op) {
 #define VALUE(NAME, ...)                                                                           \
     case OP_##NAME:                                                                                \
-        operate_on_dtype(OP_##NAME, dtype, rows);                                                  \
+        operate_on_dtype(OP_##NAME, formula_of_##NAME, dtype, rows);                               \
         break;
 #define GRADIENT(NAME, ...) VALUE(NAME##_GRADIENT, )
 #define OTHER(NAME, ...) case OP_##NAME:

@@ -15,13 +15,17 @@ INLINE vec first_lanes(operation op, vec v, int64_t count) {
     return vec_select(vec_load(numbers) < (real)count, v, identity(op));
 }
 
+INLINE vec fold_pair(operation op, vec a, vec b) {
+    return op == OP_ADD ? a + b : op == OP_MAXIMUM ? vec_maximum(a, b) : vec_minimum(a, b);
+}
+
 INLINE real fold_lanes(operation op, vec v) {
     if (op == OP_ADD) return vec_sum(v);
     FOR_UNROLLED (int span = LANES / 2; span > 0; span /= 2) {
         vec swapped = v;
         FOR_UNROLLED (int i = 0; i < LANES; i++)
             swapped[i] = v[i ^ span];
-        v = real_operation(op, v, swapped);
+        v = fold_pair(op, v, swapped);
     }
     return v[0];
 }
@@ -37,18 +41,17 @@ INLINE real fold_run(operation op, const real *x, int64_t count) {
             /* The core's own prefetcher stops at the end of each page. */
             prefetch_into_l1(x + PAGE / sizeof(real), CHAINS * LANES);
             FOR_UNROLLED (int c = 0; c < CHAINS; c++, x += LANES)
-                totals[c] = real_operation(op, vec_load(x), totals[c]);
+                totals[c] = fold_pair(op, vec_load(x), totals[c]);
         }
         FOR_UNROLLED (int span = 1; span < CHAINS; span *= 2) {
             FOR_UNROLLED (int c = 0; c < CHAINS; c += 2 * span)
-                totals[c] = real_operation(op, totals[c], totals[c + span]);
+                totals[c] = fold_pair(op, totals[c], totals[c + span]);
         }
         total = totals[0];
     }
     for (; count >= LANES; count -= LANES, x += LANES)
-        total = real_operation(op, vec_load(x), total);
-    if (count > 0)
-        total = real_operation(op, first_lanes(op, vec_load_first(x, count), count), total);
+        total = fold_pair(op, vec_load(x), total);
+    if (count > 0) total = fold_pair(op, first_lanes(op, vec_load_first(x, count), count), total);
     return fold_lanes(op, total);
 }
 
@@ -56,7 +59,7 @@ INLINE void fold_runs(operation op, real *totals, const real *x, int64_t runs, i
                       int64_t count) {
     for (int64_t i = 0; i < runs; i++) {
         vec total = vec_splat(fold_run(op, x + i * stride, count));
-        totals[i] = real_operation(op, total, vec_splat(totals[i]))[0];
+        totals[i] = fold_pair(op, total, vec_splat(totals[i]))[0];
     }
 }
 
@@ -64,7 +67,7 @@ INLINE void fold_vector(operation op, int rows, real *totals, const real *x, int
                         int64_t count) {
     vec total = vec_load_up_to(totals, count);
     FOR_UNROLLED (int i = 0; i < rows; i++)
-        total = real_operation(op, vec_load_up_to(x + i * stride, count), total);
+        total = fold_pair(op, vec_load_up_to(x + i * stride, count), total);
     vec_store_up_to(totals, count, total);
 }
 
