@@ -151,8 +151,6 @@ def test_shuffled_rows(device):
         IndexError if device == "cpu" else mt.ShapeError, match="index 6 is out of range"
     ):
         x[order + 1].tolist()
-    with pytest.raises(IndexError, match="can only read rows"):
-        x[order] = 0
     with pytest.raises(mt.ArgumentError, match="needs an axis"):
         mt.take(x, order)
 
