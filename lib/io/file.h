@@ -3,7 +3,7 @@
 #define LIB_IO_FILE_H
 
 #include "kernels/common/jobs.h"
-#include "lib/io/file_error.h"
+#include "lib/base/file_error.h"
 
 /* A row of a format's table of dtypes. The last row has no name, and stands for all others. */
 typedef struct {

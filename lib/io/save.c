@@ -1,20 +1,15 @@
-/* Writing arrays to a file, and saying why that failed. */
+/* Writing arrays to a file. */
 #include "lib/io/save.h"
 
+#include "lib/base/file_error.h"
 #include "lib/base/log.h"
-#include "lib/io/file_error.h"
 #include "lib/io/staging.h"
 #include "lib/tensor/primitives.h"
 #include "lib/tensor/tensor.h"
 
-static mt_status explain(const replacement *r) {
-    return cannot_because(r->action, r->path, r->error,
-                          r->reason ? r->reason : error_text(r->error));
-}
-
 mt_status save_begin(replacement *r, const char *path, uint64_t size) {
     TRY(refuse_in_graph("write a file", "save between its runs"));
-    if (!replacement_begin(r, path, size)) return explain(r);
+    if (!replacement_begin(r, path, size)) return cannot_save(r);
     if (r->error)
         log_line(MT_LOG_WARNING, "%s does not keep its group or permissions: %s", quoted(path).text,
                  error_text(r->error));
@@ -22,11 +17,11 @@ mt_status save_begin(replacement *r, const char *path, uint64_t size) {
 }
 
 mt_status save_write(replacement *r, const void *data, size_t size) {
-    return replacement_write(r, data, size) ? MT_OK : explain(r);
+    return replacement_write(r, data, size) ? MT_OK : cannot_save(r);
 }
 
 mt_status save_commit(replacement *r) {
-    return replacement_commit(r) ? MT_OK : explain(r);
+    return replacement_commit(r) ? MT_OK : cannot_save(r);
 }
 
 static mt_status write_chunk(const array *chunk, const array *buffer, void *context) {

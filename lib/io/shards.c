@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/io/file_error.h"
+#include "lib/base/file_error.h"
 #include "lib/io/formats.h"
 #include "lib/io/scanner.h"
 #include "lib/os/paths.h"

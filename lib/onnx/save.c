@@ -1,8 +1,8 @@
 /* Writing a model: its skeleton, with each tensor's values back in place. */
 #include <stdio.h>
 
+#include "lib/base/file_error.h"
 #include "lib/onnx/model.h"
-#include "lib/os/replacement.h"
 
 /* Protobuf's own libraries read no larger a message. */
 enum { MOST_FILE_BYTES = INT32_MAX, PIECE_BYTES = 1 << 20 };
@@ -20,19 +20,11 @@ typedef struct {
     int64_t *offsets;      /* in that, of each stored tensor; -1 for one that is not there */
 } saving;
 
-static mt_status cannot_write(const replacement *r) {
-    const mt_status status = r->error == ENOMEM ? MT_ERR_OUT_OF_MEMORY : MT_ERR_IO;
-    error_record(status, "cannot %s %s: %s", r->action, quoted(r->path).text,
-                 r->reason ? r->reason : error_text(r->error));
-    error_set_errno(r->error);
-    return status;
-}
-
 static mt_status flush(sink *s) {
     const int64_t size = s->pending.count;
     s->pending.count = 0;
     return size == 0 || replacement_write(s->file, s->pending.items, size) ? MT_OK
-                                                                           : cannot_write(s->file);
+                                                                           : cannot_save(s->file);
 }
 
 static mt_status put_bytes(sink *s, const void *data, int64_t size) {
@@ -127,7 +119,7 @@ static mt_status write_file(const saving *job, mt_status (*put_all)(const saving
                             const char *path, replacement *file) {
     sink counted = {0}, s = {.file = file};
     TRY(put_all(job, &counted));
-    if (!replacement_begin(file, path, counted.size)) return cannot_write(file);
+    if (!replacement_begin(file, path, counted.size)) return cannot_save(file);
     if (put_all(job, &s) == MT_OK) flush(&s);
     free(s.pending.items);
     return mt_scope_status();
@@ -146,7 +138,7 @@ static mt_status write_files(const mt_onnx *m, const char *path, replacement fil
     }
     TRY(write_file(&job, put_model, path, &files[1]));
     for (int i = job.data_name ? 0 : 1; i < 2; i++)
-        if (!replacement_commit(&files[i])) return cannot_write(&files[i]);
+        if (!replacement_commit(&files[i])) return cannot_save(&files[i]);
     return MT_OK;
 }
 

@@ -4,12 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "lib/base/file_error.h"
 #include "lib/os/files.h"
 
 enum { LEAST_READ = 1 << 14 };
 
 static mt_status cannot_read(int error) {
-    const mt_status status = error == ENOMEM ? MT_ERR_OUT_OF_MEMORY : MT_ERR_IO;
+    const mt_status status = status_of_errno(error);
     error_record(status, "it cannot be read: %s",
                  error == EOF      ? "it has shrunk"
                  : error == ESPIPE ? "it is no regular file"
