@@ -75,7 +75,7 @@ static mt_status load_cublas_lt(const char *path, int cuda_major, const char **l
 /* One file name serves CUDA 12 and 13, and asking which would load cuDNN's parts for good. But one
  * of them names the cuBLASLt that it wants. */
 static bool may_be_for_cuda_12(const char *path) {
-    static const char mark[] = NVIDIA_LIBRARY("cublasLt", "13");
+    static const char mark[] = NVIDIA_PREFIX("cublasLt") "1"; /* then 2 or 3 */
     char part[PATH_BYTES];
     snprintf(part, sizeof part, "%.*s" PART("engines_precompiled"), path_folder_length(path), path);
     int file;
@@ -83,10 +83,8 @@ static bool may_be_for_cuda_12(const char *path) {
     void *bytes = open_to_read(part, &file, &size) == 0 ? pages_map(file, size) : NULL;
     if (file >= 0) descriptor_close(file);
     if (!bytes) return true;
-    const size_t common =
-        strcspn(mark, "3"); /* with the name for 12, so that either ends the scan */
-    const char *found = memmem(bytes, size - 1, mark, common);
-    bool suits = !found || found[common] == '2';
+    const char *found = memmem(bytes, size - 1, mark, strlen(mark));
+    bool suits = !found || found[strlen(mark)] == '2';
     pages_unmap(bytes, size);
     return suits;
 }

@@ -29,7 +29,8 @@ typedef struct {
 
 #define LIBRARY_PREFIX "lib"
 #define NVIDIA_DRIVER "libcuda.so.1"
-#define NVIDIA_LIBRARY(stem, major) "lib" stem ".so." major
+#define NVIDIA_PREFIX(stem) "lib" stem ".so."
+#define NVIDIA_LIBRARY(stem, major) NVIDIA_PREFIX(stem) major
 #define NVIDIA_MAKES_NCCL 1
 #define GPU_MEMORY_SPILLS 0
 

@@ -41,7 +41,8 @@ typedef struct {
 
 #define LIBRARY_PREFIX ""
 #define NVIDIA_DRIVER "nvcuda.dll"
-#define NVIDIA_LIBRARY(stem, major) stem "64_" major ".dll"
+#define NVIDIA_PREFIX(stem) stem "64_"
+#define NVIDIA_LIBRARY(stem, major) NVIDIA_PREFIX(stem) major ".dll"
 #define NVIDIA_MAKES_NCCL 0
 #define GPU_MEMORY_SPILLS 1 /* a full GPU's driver gives slow host memory, instead of failing */
 
