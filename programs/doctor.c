@@ -1,12 +1,12 @@
 /* minitensor-doctor: prints mt_doctor's report, and exits with its verdict. */
 #include <errno.h>
-#include <getopt.h>
 #include <minitensor.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "lib/os/system.h"
+#include "programs/options.h"
 
 enum { FAILED = 1, MISUSED = 2, USUAL_TIMEOUT = 300 };
 
@@ -31,18 +31,9 @@ static double number(const char *option, const char *text, int is_whole) {
     exit(MISUSED);
 }
 
-static _Noreturn void refuse(const char *word, const char *why) {
-    fprintf(stderr, "minitensor-doctor: \"%s\" %s. Try --help.\n", word, why);
+static _Noreturn void refuse(const char *word, int letter) {
+    fprintf(stderr, "minitensor-doctor: \"%s\" %s. Try --help.\n", word, option_fault(letter));
     exit(MISUSED);
-}
-
-/* getopt takes an optional value only after "=", but Python's command also takes the next word. */
-static int32_t gpu_count(const char *value, const char *next) {
-    if (!value && next && next[0] != '-') {
-        value = next;
-        optind++;
-    }
-    return value ? (int32_t)number("--require-gpu", value, 1) : 1;
 }
 
 static void read_arguments(int argc, char **argv, mt_doctor_options *options) {
@@ -52,20 +43,20 @@ static void read_arguments(int argc, char **argv, mt_doctor_options *options) {
                                           {"version", no_argument, NULL, 'v'},
                                           {"help", no_argument, NULL, 'h'},
                                           {NULL, 0, NULL, 0}};
-    /* The colon silences getopt. MinGW's own message crashes in a program with a wide entry. */
-    for (int letter, word = 1; (letter = getopt_long(argc, argv, "+:h", known, NULL)) != -1;
-         word = optind) {
+    const char *word;
+    for (int letter; (letter = NEXT_OPTION(word, argc, argv, "h", known)) != -1;) {
         switch (letter) {
-        case 'r': options->required_gpus = gpu_count(optarg, argv[optind]); break;
+        case 'r':
+            options->required_gpus = (int32_t)number("--require-gpu", optional_value(argv, "1"), 1);
+            break;
         case 't': options->timeout = number("--timeout", optarg, 0); break;
         case 'j': options->format = MT_REPORT_JSON; break;
         case 'v': exit(puts(mt_version()) == EOF);
         case 'h': exit(fputs(usage, stdout) == EOF);
-        case ':': refuse(argv[word], "needs a value");
-        default: refuse(argv[word], "is not an option");
+        default: refuse(word, letter);
         }
     }
-    if (optind < argc) refuse(argv[optind], "is not an option");
+    if (optind < argc) refuse(argv[optind], NO_OPTION);
 }
 
 int main(int argc, char **argv) {

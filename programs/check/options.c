@@ -1,11 +1,11 @@
 /* The check's command line. */
 #include <errno.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "programs/check/check.h"
+#include "programs/options.h"
 
 enum { MIB = 1 << 20 };
 
@@ -125,16 +125,13 @@ static void read_device(settings *s) {
 }
 
 /* getopt takes an optional value only after "=", but the doctor also takes the next word. */
-static void read_required_gpus(settings *s, const char *next) {
-    const char *count = optarg ? optarg : "1";
-    if (!optarg && next && next[0] != '-') {
-        count = next;
-        optind++;
-    }
-    s->required_gpus = (int32_t)whole(s, "--require-gpu", count, 0, INT32_MAX);
+static void refuse_word(settings *s, const char *word, int letter) {
+    if (s->misuse.text[0]) return;
+    snprintf(s->misuse.text, sizeof s->misuse.text, "%s %s. Try --help.", quoted(word).text,
+             option_fault(letter));
 }
 
-static void read_option(settings *s, int letter, char **argv) {
+static void read_option(settings *s, int letter, const char *word, char **argv) {
     switch (letter) {
     case 'm': s->m = whole(s, "-m", optarg, 1, INT64_MAX); break;
     case 'k': s->k = whole(s, "-k", optarg, 1, INT64_MAX); break;
@@ -148,16 +145,13 @@ static void read_option(settings *s, int letter, char **argv) {
     case 'y': read_dtypes(s); break;
     case 'p': read_precision(s); break;
     case 'd': read_device(s); break;
-    case 'g': read_required_gpus(s, argv[optind]); break;
+    case 'g':
+        s->required_gpus =
+            (int32_t)whole(s, "--require-gpu", optional_value(argv, "1"), 0, INT32_MAX);
+        break;
     case 'j': s->json = true; break;
     case 'h': s->help = true; break;
-    case 1: refuse(s, "an argument", optarg, "an option. Try --help."); break;
-    case ':': refuse(s, "the last argument", argv[optind - 1], "followed by its value"); break;
-    default:
-        refuse(s, "an option",
-               optopt && optopt != 'j' && optopt != 'h' ? (char[]){'-', (char)optopt, 0}
-                                                        : argv[optind - 1],
-               "a known one. Try --help.");
+    default: refuse_word(s, word, letter);
     }
 }
 
@@ -187,7 +181,8 @@ void read_options(int argc, char **argv, settings *s) {
                     .dtype_count = 1,
                     .duration = 0.25};
     optind = 0; /* a host such as Python may have used getopt */
-    for (int letter; (letter = getopt_long(argc, argv, "-:m:k:n:h", known, NULL)) != -1;)
-        read_option(s, letter, argv);
-    if (optind < argc) refuse(s, "an argument", argv[optind], "an option. Try --help.");
+    const char *word;
+    for (int letter; (letter = NEXT_OPTION(word, argc, argv, "m:k:n:h", known)) != -1;)
+        read_option(s, letter, word, argv);
+    if (optind < argc) refuse_word(s, argv[optind], NO_OPTION);
 }

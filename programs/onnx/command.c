@@ -2,8 +2,9 @@
 #include "programs/onnx/command.h"
 
 #include <errno.h>
-#include <getopt.h>
 #include <stdarg.h>
+
+#include "programs/options.h"
 
 static const char usage[] =
     "Usage: minitensor-onnx describe MODEL\n"
@@ -63,6 +64,7 @@ static mt_quantization quantization(const char *text) {
     quit(MISUSED, "--quantize is \"%s\", but must be int8 or int4", text);
 }
 
+/* It moves the other words to the start of argv, after the name, and ends them with NULL. */
 static void read_options(int argc, char **argv, job *j, mt_onnx_options *options) {
     static const struct option known[] = {{"output", required_argument, NULL, 'o'},
                                           {"device", required_argument, NULL, 'd'},
@@ -73,10 +75,11 @@ static void read_options(int argc, char **argv, job *j, mt_onnx_options *options
                                           {"version", no_argument, NULL, 'v'},
                                           {"help", no_argument, NULL, 'h'},
                                           {NULL, 0, NULL, 0}};
-    const char *device = NULL;
-    /* The colon silences getopt. MinGW's own message crashes in a program with a wide entry. */
-    for (int letter; (letter = getopt_long(argc, argv, ":ho:", known, NULL)) != -1;) {
+    const char *device = NULL, *word;
+    char **others = argv + 1;
+    for (int letter; (letter = NEXT_OPTION(word, argc, argv, "ho:", known)) != -1;) {
         switch (letter) {
+        case NO_OPTION: *others++ = optarg; break;
         case 'o': j->output = optarg; break;
         case 'd': device = optarg; break;
         case 'q': options->quantization = quantization(optarg); break;
@@ -85,13 +88,10 @@ static void read_options(int argc, char **argv, job *j, mt_onnx_options *options
         case 'r': j->repeats = number("--repeats", optarg, 1); break;
         case 'v': exit(puts(mt_version()) == EOF);
         case 'h': exit(fputs(usage, stdout) == EOF);
-        case ':': quit(MISUSED, "\"%s\" needs a value", argv[optind - 1]);
-        default:
-            if (optopt && strncmp(argv[optind - 1], "--", 2) != 0)
-                quit(MISUSED, "\"-%c\" is not an option", optopt);
-            quit(MISUSED, "\"%s\" is not an option", argv[optind - 1]);
+        default: quit(MISUSED, "\"%s\" %s", word, option_fault(letter));
         }
     }
+    memmove(others, argv + optind, (argc - optind + 1) * sizeof *argv); /* those after "--" */
     CHECK(device ? mt_device_parse(device, &options->device) : mt_device_default(&options->device));
 }
 
@@ -125,18 +125,18 @@ int onnx_command(int argc, char **argv) {
     mt_onnx_options options;
     CHECK(mt_onnx_options_init(&options, sizeof options));
     read_options(argc, argv, &j, &options);
-    const char *verb = optind < argc ? argv[optind] : "";
+    const char *verb = argv[1] ? argv[1] : "";
     void (*const work)(const job *) = strcmp(verb, "describe") == 0 ? describe_model
                                       : strcmp(verb, "run") == 0    ? run_model
                                       : strcmp(verb, "time") == 0   ? time_model
                                                                     : NULL;
-    if (!work || optind + 1 == argc) quit(MISUSED, "give describe, run or time, and then a model");
-    j.files = argv + optind + 2;
+    if (!work || !argv[2]) quit(MISUSED, "give describe, run or time, and then a model");
+    j.files = argv + 3;
     if (work == describe_model && *j.files) quit(MISUSED, "describe takes one model");
     if (work != run_model && j.output) quit(MISUSED, "only run takes --output");
 
     const mt_scope scope = mt_scope_begin();
-    CHECK(mt_onnx_load(argv[optind + 1], &options, &j.model));
+    CHECK(mt_onnx_load(argv[2], &options, &j.model));
     CHECK(mt_onnx_inspect(j.model, &j.info, sizeof j.info));
     work(&j);
     mt_onnx_release(j.model);

@@ -102,5 +102,12 @@ def test_the_classifier(device, shape):
 
 @pytest.mark.parametrize("program", [PROGRAM, [sys.executable, "-m", "minitensor", "onnx"]])
 def test_a_bad_option_is_named(program):
-    for word, why in ("--colour", "is not an"), ("-x", "is not an"), ("--size", "needs a value"):
-        assert f'"{word}" {why}' in output_of(*program, "time", SMALL, word, status=2)
+    for word, why in ("--colour", "is not an"), ("-xy", "is not an"), ("--size", "needs a value"):
+        printed = output_of(*program, "time", SMALL, "--threads=1", word, status=2)
+        assert f'"{word}" {why}' in printed
+
+
+def test_options_may_stand_anywhere():
+    expected = output_of(*PROGRAM, "describe", SMALL)
+    assert output_of(*PROGRAM, "--threads", "1", "describe", "--device=cpu", SMALL) == expected
+    assert output_of(*PROGRAM, "describe", "--threads=1", "--", SMALL) == expected
