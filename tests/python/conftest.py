@@ -82,11 +82,17 @@ def gpu():
 
 
 @pytest.fixture
-def cudnn(request, device):
+def gpu_cudnn(request):
     """The simulation has cuDNN only where the real library is installed."""
-    is_simulated = device != "cpu" and request.config.getoption("gpu") == "sim"
+    is_simulated = request.config.getoption("gpu") == "sim"
     if is_simulated and not os.path.exists(os.environ["MINITENSOR_LIBCUDNN"]):
         pytest.skip("there is no cuDNN to plan with")
+
+
+@pytest.fixture
+def cudnn(request, device):
+    if device != "cpu":
+        request.getfixturevalue("gpu_cudnn")
 
 
 def load_simulation():

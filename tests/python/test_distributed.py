@@ -24,11 +24,9 @@ def test_ranks_exchange_train_and_fail_together(ranks):
     assert printed.count("ok on") == ranks
 
 
-def test_gpus_exchange_and_train(gpu, request):
+def test_gpus_exchange_and_train(gpu, gpu_cudnn, request):
     """Two GPUs of the simulation go through its NCCL; one real GPU goes through the host."""
     is_simulated = request.config.getoption("gpu") == "sim"
-    if is_simulated and not os.path.exists(os.environ["MINITENSOR_LIBCUDNN"]):
-        pytest.skip("there is no cuDNN to plan with")
     variables = {"CUDASIM_DEVICES": "name=A;name=B", "MINITENSOR_LOG": "info"}
     printed = launch(2, *ON_RANKS, "gpu", "values", "mirroring", **variables)
     assert "cudasim:" not in printed and printed.count("ok on gpu") == 2

@@ -35,9 +35,9 @@ def doctor(request):
 
 
 @pytest.fixture
-def whole_sim(sim):
-    if not all(os.path.exists(os.environ[f"MINITENSOR_LIB{name}"]) for name in ("CUDNN", "NCCL")):
-        pytest.skip("there is no cuDNN to plan with, or no nccl.h")
+def whole_sim(sim, gpu_cudnn):
+    if not os.path.exists(os.environ["MINITENSOR_LIBNCCL"]):
+        pytest.skip("there is no nccl.h")
 
 
 def test_no_gpu_is_a_failure_only_if_one_is_required(doctor):

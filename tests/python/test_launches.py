@@ -1,6 +1,5 @@
 """What Python's operations and a training step ask of the GPU, as the simulation counts it."""
 
-import os
 from collections import Counter
 from contextlib import contextmanager
 
@@ -38,9 +37,7 @@ def test_a_number_is_an_argument(sim, gpu, dtype):
     assert [each[-1].item() for each in results] == [2, 2, True]
 
 
-def test_a_training_step_of_resnet_14(sim, gpu):
-    if not os.path.exists(os.environ["MINITENSOR_LIBCUDNN"]):
-        pytest.skip("there is no cuDNN to plan with")
+def test_a_training_step_of_resnet_14(sim, gpu, gpu_cudnn):
     with mt.device(gpu):
         mt.manual_seed(1)
         network = train_resnet.ResNet(14)
