@@ -32,20 +32,6 @@ mt_status file_read_header(mt_file *file, int64_t offset, uint64_t size, int64_t
     return file_read_bytes(file, offset, file->header, (int64_t)size);
 }
 
-/* A list's capacity is its count rounded up to a power of two, so it need not be stored. */
-static void *with_room_for_one_more(void *items, int64_t count, size_t item_size) {
-    bool is_full = (count & (count - 1)) == 0;
-    return is_full ? realloc(items, maximum(2 * count, 1) * item_size) : items;
-}
-
-#define APPEND(list, item)                                                                         \
-    do {                                                                                           \
-        void *room = with_room_for_one_more((list).items, (list).count, sizeof *(list).items);     \
-        if (!room) return no_memory_for_header(file->path);                                        \
-        (list).items = room;                                                                       \
-        (list).items[(list).count++] = (item);                                                     \
-    } while (0)
-
 mt_status file_add_size(mt_file *file, int64_t size) {
     APPEND(file->sizes, size);
     return MT_OK;
@@ -57,7 +43,7 @@ mt_status file_add_tensor(mt_file *file, const file_tensor *tensor) {
 }
 
 mt_status file_add_metadata(mt_file *file, const char *key, const char *value) {
-    APPEND(file->metadata, ((metadata_item){key, value}));
+    APPEND(file->metadata, (metadata_item){key, value});
     return MT_OK;
 }
 

@@ -4,6 +4,7 @@
 
 #include "kernels/common/jobs.h"
 #include "lib/base/file_error.h"
+#include "lib/base/list.h"
 
 /* A row of a format's table of dtypes. The last row has no name, and stands for all others. */
 typedef struct {
@@ -25,22 +26,16 @@ typedef struct {
     const char *key, *value;
 } metadata_item;
 
-#define LIST_OF(type)                                                                              \
-    struct {                                                                                       \
-        type *items;                                                                               \
-        int64_t count;                                                                             \
-    }
-
 struct mt_file {
     int descriptor;
     mt_file_format format;
     int64_t length, data_start;
     bool is_big_endian, is_column_major;
     char *header; /* strings are decoded in place, so all those below point into it */
-    LIST_OF(file_tensor) tensors;
-    LIST_OF(int64_t) sizes;
-    LIST_OF(metadata_item) metadata;
-    LIST_OF(mt_file *) shards;
+    LIST(file_tensor) tensors;
+    LIST(int64_t) sizes;
+    LIST(metadata_item) metadata;
+    LIST(mt_file *) shards;
     const file_tensor **by_name;
     mt_tensor *pages; /* the whole file, if it is mapped */
     char path[];
