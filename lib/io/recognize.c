@@ -28,7 +28,7 @@ static const char *kind_of_binary(const file_start *start) {
     if (BEGINS(start, "\x1f\x8b")) return "compressed with gzip; decompress it";
     /* Protocol buffers' field 1, the IR's version, and then field 2, the producer's name. */
     if (bytes[0] == 0x08 && bytes[1] > 0 && bytes[2] == 0x12 && bytes[4] != 0)
-        return "probably an ONNX model; convert its weights to safetensors";
+        return "probably an ONNX model; load it with mt_onnx_load";
     if (start->length >= 16 && BEGINS(start, "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"))
         return "blank at its start, as an unfinished download or copy can be";
     return NULL;

@@ -13,6 +13,7 @@ from ._errors import BY_STATUS, Error, FileError, UnavailableError, file_error
 _CURES = {
     "mt_cast": "astype",
     "with mt_where": "with where",
+    "mt_onnx_load": "onnx.load",
     "mt_to_device": "Tensor.to",
     "MT_COPY_IF_NEEDED": "copy=None",
     "mt_memory_set_limit": "set_memory_limit",

@@ -230,7 +230,7 @@ TEST(ONCE, files_of_other_kinds_are_named) {
         {BYTES("{\"error\":\"Invalid username or password.\"}"), "JSON text"},
         {BYTES("GGUF\3\0\0\0\0\0"), "GGUF"},
         {BYTES("\x89HDF\r\n\x1a\n\0\0"), "HDF5"},
-        {BYTES("\x08\x07\x12\x07pytorch"), "ONNX"},
+        {BYTES("\x08\x07\x12\x07pytorch"), "ONNX model; load it with mt_onnx_load"},
         {BYTES("\x1f\x8b\x08\0\0\0\0\0\0\3"), "gzip"},
         {BYTES("\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"), "unfinished download"},
         {BYTES("Entry not found\n"), "begins \"Entry not found.\""},
