@@ -101,11 +101,11 @@ class Llama:
             .reshape(1, len(x), -1, self.size)
             .permute(0, 2, 1, 3)
         )
-        turned = mt.rope(heads[:, : -self.key_heads], positions, self.base)
-        mt.write_cache(layer.keys, positions, turned[:, self.heads :])
+        rotated = mt.rope(heads[:, : -self.key_heads], positions, self.base)
+        mt.write_cache(layer.keys, positions, rotated[:, self.heads :])
         mt.write_cache(layer.values, positions, heads[:, -self.key_heads :])
         y = mt.scaled_dot_product_attention(
-            turned[:, : self.heads],
+            rotated[:, : self.heads],
             layer.keys,
             layer.values,
             is_causal=True,

@@ -8,7 +8,6 @@
 
 #include "labels.h"
 #include "picture.h"
-#include "resnet_network.h"
 
 static const char usage[] =
     "Usage: resnet [options] WEIGHTS.safetensors IMAGE\n"
@@ -23,12 +22,12 @@ static const char usage[] =
     "  --repeats N     timed runs, after one to warm up (default 5)\n"
     "  --help\n";
 
-enum { TOP = 5, MOST_REPEATS = 1000000 };
+enum { TOP = 5 };
 
 typedef struct {
     const char *weights, *image, *labels, *logits;
     mt_device device;
-    long repeats;
+    int64_t repeats;
 } settings;
 
 static void refuse(const char *problem) {
@@ -42,18 +41,16 @@ static settings read_options(int argc, char **argv) {
                                           {"help", 0, NULL, 'h'},   {NULL, 0, NULL, 0}};
     settings s = {.repeats = 5};
     const char *device = NULL;
-    char *end = "";
     for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
         switch (option) {
         case 'd': device = optarg; break;
         case 'l': s.labels = optarg; break;
         case 'o': s.logits = optarg; break;
-        case 'r': s.repeats = strtol(optarg, &end, 10); break;
+        case 'r': s.repeats = number("repeats", optarg, 1); break;
         case 'h': fputs(usage, stdout), exit(0);
         default: refuse("bad options");
         }
     }
-    if (*end || s.repeats < 1 || s.repeats > MOST_REPEATS) refuse("--repeats must be 1 to 1000000");
     if (argc - optind != 2) refuse("it takes a file of weights and an image");
     s.weights = argv[optind];
     s.image = argv[optind + 1];
@@ -108,7 +105,7 @@ int main(int argc, char **argv) {
     CHECK(mt_graph_run(network, 1, &images, 1, &logits));
     double warm = milliseconds(s.device);
     const char **labels = text ? split_labels(s.labels, text, mt_tensor_shape(logits)[1]) : NULL;
-    for (long i = 0; i < s.repeats; i++) {
+    for (int64_t i = 0; i < s.repeats; i++) {
         CHECK(mt_graph_run(network, 1, &images, 1, &again));
         mt_release(again);
     }

@@ -24,12 +24,12 @@ typedef struct {
 } communicator_id;
 
 typedef struct {
-    mt_status (*name)(mt_device device,
-                      communicator_id *name); /* a new one, for all ranks to join */
+    /* Makes a new name, for all ranks to join. */
+    mt_status (*name)(mt_device device, communicator_id *name);
     mt_status (*join)(mt_device device, const communicator_id *name, int32_t rank, int32_t ranks,
                       communicator **out);
-    void (*leave)(mt_device device, communicator *c,
-                  bool is_idle); /* or else its work is abandoned */
+    /* Unless it is idle, its work is abandoned. */
+    void (*leave)(mt_device device, communicator *c, bool is_idle);
     /* These take what an mt_transport's do. */
     mt_status (*all_reduce)(mt_device device, communicator *c, void *data, int32_t count,
                             mt_dtype dtype, mt_group_op op);
@@ -115,9 +115,9 @@ typedef struct {
     mt_status (*upload)(mt_device device, void *to, const void *host, size_t size);
     mt_status (*download)(mt_device device, void *host, const void *from, size_t size);
 
-    const capture_functions *captures; /* NULL for the CPU */
-    const communicator_functions
-        *communicators; /* NULL for the CPU, and in a build without NCCL's header */
+    /* Both are NULL for the CPU. So is the second in a build without NCCL's header. */
+    const capture_functions *captures;
+    const communicator_functions *communicators;
 } backend;
 
 extern const backend cpu_backend, cuda_backend;

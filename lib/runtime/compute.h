@@ -39,8 +39,7 @@
 typedef enum { EACH_JOB(JOB_KIND, JOB_) JOB_KINDS } job_kind;
 #undef JOB_KIND
 
-/* Bytes from another device to the job's. One that lags is from pinned memory, and is only queued.
- */
+/* Bytes from another device to the job's. One that lags is only queued, from pinned memory. */
 typedef struct {
     char *out;
     const char *in;

@@ -124,7 +124,6 @@ static void read_device(settings *s) {
         refuse(s, "--device", optarg, "auto, all, cpu, gpu or gpu:N");
 }
 
-/* getopt takes an optional value only after "=", but the doctor also takes the next word. */
 static void refuse_word(settings *s, const char *word, int letter) {
     if (s->misuse.text[0]) return;
     snprintf(s->misuse.text, sizeof s->misuse.text, "%s %s. Try --help.", quoted(word).text,

@@ -113,10 +113,10 @@ def test_outputs_are_new_dense_and_apart(device):
         node("Shape", ["x"], ["shape"]),
         node("Neg", ["x"], ["y"]),
         node("Identity", ["y"], ["twin"]),
-        node("Transpose", ["y"], ["turned"]),
+        node("Transpose", ["y"], ["transposed"]),
         node("Neg", ["w"], ["folded"]),
     ]
-    names = ["same", "weight", "shape", "y", "twin", "turned", "folded"]
+    names = ["same", "weight", "shape", "y", "twin", "transposed", "folded"]
     proto = model(nodes, feeds := {"x": normals(2, 3)}, names, {"w": normals(3)})
     loaded, x, expected = load(proto), mt.asarray(feeds["x"], copy=True), theirs(proto, feeds)
     for _ in range(3):
