@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { ALIGNMENT = 256, GUARD = 128 << 10, GARBAGE = 0xFF, SLACK = 0xA5 };
+enum { ALIGNMENT = 256, GUARD = 128 << 10, LARGE = 8 << 20, GARBAGE = 0xFF, SLACK = 0xA5 };
 enum { RESERVATION = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
 
 typedef struct allocation {
@@ -56,6 +56,7 @@ bool sim_memory_open(CUcontext context, uintptr_t address) {
     if (!block->filled) {
         unsigned char *begin = (unsigned char *)block->object.begin;
         unsigned char *end = begin + block->object.size;
+        if (block->pages_size >= LARGE) madvise(block->pages, block->pages_size, MADV_HUGEPAGE);
         memset(block->pages, SLACK, (size_t)(begin - block->pages));
         memset(begin, GARBAGE, block->object.size);
         memset(end, SLACK, (size_t)(block->pages + block->pages_size - end));

@@ -2,6 +2,7 @@
 #include "tests/cudasim/driver/driver.h"
 #include "tests/cudasim/kernel/kernel.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -63,16 +64,19 @@ CUresult cuModuleUnload(CUmodule hmod) {
     return CUDA_SUCCESS;
 }
 
+static int compare_with_name(const void *name, const void *kernel) {
+    return strcmp(name, ((const sim_kernel *)kernel)->name);
+}
+
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name) {
     SIM_ENTER(SIM_HEALTHY_CONTEXT);
     SIM_NOT_NULL(hfunc);
     SIM_NOT_NULL(name);
     SIM_TRY(check_module(hmod));
-    size_t index = 0;
-    while (index < sim_kernel_count && strcmp(sim_kernels[index].name, name) != 0)
-        index++;
-    SIM_REQUIRE(index < sim_kernel_count, CUDA_ERROR_NOT_FOUND, "no kernel is called %s", name);
-    *hfunc = &hmod->functions[index];
+    const sim_kernel *kernel =
+        bsearch(name, sim_kernels, sim_kernel_count, sizeof *sim_kernels, compare_with_name);
+    SIM_REQUIRE(kernel, CUDA_ERROR_NOT_FOUND, "no kernel is called %s", name);
+    *hfunc = &hmod->functions[kernel - sim_kernels];
     return CUDA_SUCCESS;
 }
 

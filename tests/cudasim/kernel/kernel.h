@@ -30,7 +30,7 @@ typedef struct {
 } sim_kernel;
 
 /* Written by table.awk. */
-extern const sim_kernel sim_kernels[];
+extern const sim_kernel sim_kernels[]; /* sorted by name */
 extern const size_t sim_kernel_count;
 
 /* Of the CUDA thread that is running. */

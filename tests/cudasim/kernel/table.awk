@@ -2,9 +2,11 @@
 # its kernels. A kernel that the host lacks, or whose parameters differ in size, does not compile.
 
 BEGIN {
+    by_name = "LC_ALL=C sort -t '\"' -k 2,2"
     print "#include \"tests/cudasim/kernel/shim.hpp\""
     print "#include \"" source "\""
     print "const sim_kernel sim_kernels[] = {"
+    fflush()
 }
 
 # .visible .entry name(
@@ -28,11 +30,12 @@ name != "" && $1 == ".param" {
 name != "" && $1 == ".maxntid" { bound = $2 + 0 }
 
 name != "" && $1 == "{" {
-    printf "    sim::entry<%s>::describe<%s>(\"%s\", %d),\n", name, sizes, name, bound
+    printf "    sim::entry<%s>::describe<%s>(\"%s\", %d),\n", name, sizes, name, bound | by_name
     name = ""
 }
 
 END {
+    close(by_name)
     print "};"
     print "const size_t sim_kernel_count = sizeof sim_kernels / sizeof sim_kernels[0];"
 }

@@ -11,6 +11,7 @@ int munmap(void *address, size_t size);
 int mprotect(void *address, size_t size, int access);
 int mincore(void *address, size_t size, unsigned char *resident);
 
+#define madvise(address, size, advice) ((void)0)
 #define memfd_create(name, flags) (-1)
 
 #endif
