@@ -14,7 +14,7 @@ endif
 COUNTED_BUILD = BUILD=$(COVERAGE) LENDER=$(BUILD) BORROWED='$(ISAS)' COUNT_LINES=1 CFLAGS=-O2 \
     CPPFLAGS=-D_Exit=exit LDFLAGS='--coverage -u __gcov_dump'
 
-coverage: $(KERNEL_OBJECTS) $(FATBIN)
+coverage: $(KERNEL_OBJECTS) $(FATBIN) $(CUDASIM_MODULE)
 	$(Q)$(MAKE) $(COUNTED_BUILD) all test-build
 	$(Q)find $(COVERAGE) -name '*.gcda' -delete
 	$(Q)$(COVERAGE)/tests/minitensor_tests --on cpu $(if $(WITH_CUDA),--on sim)

@@ -5,13 +5,14 @@
 include make/cases.mk
 
 TESTS := $(BUILD)/tests/minitensor_tests
+STATIC_TESTS := $(BUILD)/static/minitensor_tests
 LARGE_TESTS := $(BUILD)/tests/large_tests
 LARGE_OBJECTS := $(call objects_in,tests/support tests/large)
 TEST_OBJECTS := $(sort $(QUICK_OBJECTS) $(LARGE_OBJECTS))
 
 ifdef WITH_CUDA
 include tests/cudasim/cudasim.mk
-CUDASIM := $(CUDASIM_DRIVER) $(CUDASIM_CUBLAS) $(CUDASIM_CUDNN) $(CUDASIM_NCCL) $(CUDASIM_SELFTEST)
+CUDASIM := $(CUDASIM_DRIVER) $(CUDASIM_CUBLAS) $(CUDASIM_CUDNN) $(CUDASIM_NCCL)
 CURAND := $(firstword $(wildcard $(addsuffix /libcurand.so.10,$(CUDA_HOME)/lib64 $(CUDA_HOME)/lib)))
 TEST_FLAGS := $(CUDA_FLAGS) -DCUDA_ROOT='"$(CUDA_HOME)"' $(if $(CURAND),-DCURAND_LIBRARY='"$(CURAND)"') \
     -DCUDASIM_DRIVER='"$(abspath $(CUDASIM_DRIVER))"' -DCUDASIM_CUBLAS='"$(abspath $(CUDASIM_CUBLAS))"' \
@@ -27,9 +28,10 @@ $(TEST_OBJECTS): EXTRA_FLAGS = $(TEST_FLAGS)
 $(BUILD)/tests/large/%.o: private COMPILE += -O3
 
 WRAPPED += aligned_alloc mmap munmap fopen pthread_create openat pread write fsync linkat renameat
-$(TESTS): $(QUICK_OBJECTS)
+$(TESTS) $(STATIC_TESTS): $(QUICK_OBJECTS)
 $(LARGE_TESTS): $(LARGE_OBJECTS)
-$(TESTS) $(LARGE_TESTS): $(OBJECTS) $(BUILD)/minitensor-onnx.o
+$(TESTS) $(STATIC_TESTS) $(LARGE_TESTS): $(OBJECTS) $(BUILD)/minitensor-onnx.o
+	@mkdir -p $(@D)
 	$(Q)$(CC) -pthread $(SANITIZE_FLAGS) $(LDFLAGS) $(WRAPPED:%=-Wl,--wrap=%) $^ -o $@ -lm -ldl
 
 test-build: $(TESTS) $(CUDASIM)
@@ -64,7 +66,7 @@ test-resnet test-transformers: all $(if $(PYTHON),,$(BUILD)/peers/installed)
 test-onnx: all $(CUDASIM) $(if $(PYTHON),,$(BUILD)/peers/installed)
 	$(Q)$(PYTEST_ON_SIM) tests/python/published_onnx.py -s $(ARGS)
 
-check: all test-build test-install $(if $(WITH_CUDA),$(if $(SUPPLIED_HEADERS),,test-toolkit)) $(BUILD)/tests/spy.so $(BUILD)/tests/reload
+check: all test-build $(CUDASIM_SELFTEST) test-install $(if $(WITH_CUDA),$(if $(SUPPLIED_HEADERS),,test-toolkit)) $(BUILD)/tests/spy.so $(BUILD)/tests/reload
 ifdef WITH_CUDA
 	$(Q)$(CUDASIM_SELFTEST)
 	$(if $(CURAND),,@echo "SKIPPED: the comparison with cuRAND, because $(CUDA_HOME) has no libcurand")
@@ -92,7 +94,7 @@ test-large: $(LARGE_TESTS)
 ABSENT_ISAS = $(if $(shell grep -m1 avx512vl /proc/cpuinfo),,avx512)
 UNSANITIZED = $(if $(SANITIZE_ON),$(filter-out $(SANITIZE_ON),$(ISAS)),$(ABSENT_ISAS))
 SANITIZED_BUILD = LENDER=$(BUILD) BORROWED='$(UNSANITIZED)' CFLAGS='-O1 -g1' test-build
-test-sanitize: $(KERNEL_OBJECTS) $(FATBIN)
+test-sanitize: $(KERNEL_OBJECTS) $(FATBIN) $(CUDASIM_MODULE)
 	$(Q)$(MAKE) BUILD=$(BUILD)/asan SANITIZE=address,undefined $(SANITIZED_BUILD)
 	$(Q)$(MAKE) BUILD=$(BUILD)/tsan SANITIZE=thread $(SANITIZED_BUILD)
 	$(Q)$(BUILD)/asan/tests/minitensor_tests $(SANITIZE_ON:%=--on %) --skip forked_mid_operation $(ARGS)
@@ -101,14 +103,13 @@ test-sanitize: $(KERNEL_OBJECTS) $(FATBIN)
 
 # qemu-user itself aborts on threads in a forked child.
 test-neon:
-	$(Q)$(MAKE) BUILD=$(BUILD)/neon CC=aarch64-linux-gnu-gcc CUDA=0 LDFLAGS=-static test-build
+	$(Q)$(MAKE) BUILD=$(BUILD)/neon CC=aarch64-linux-gnu-gcc CUDA=0 CFLAGS=-O2 LDFLAGS=-static test-build
 	$(Q)qemu-aarch64 $(BUILD)/neon/tests/minitensor_tests --on neon --skip forked_child $(ARGS)
 
 # Bochs rounds float16 ties wrongly, and its vcvttpd2uqq saturates from 2^63, so the tests that meet
 # either cannot run there.
-test-avx512: $(KERNEL_OBJECTS)
-	$(Q)$(MAKE) BUILD=$(BUILD)/static LENDER=$(BUILD) BORROWED='$(ISAS)' CUDA=0 LDFLAGS=-static test-build
-	$(Q)tests/bochs/run $(BUILD)/static $(BUILD)/static/tests/minitensor_tests --on avx512 --skip float16_ties \
-	    --skip casts_of_special_values $(ARGS)
+$(STATIC_TESTS): private override LDFLAGS += -static -s
+test-avx512: $(STATIC_TESTS)
+	$(Q)tests/bochs/run $(<D) $< --on avx512 --skip float16_ties --skip casts_of_special_values $(ARGS)
 
 -include $(TEST_OBJECTS:.o=.d)

@@ -57,14 +57,20 @@ $(CUDASIM_KERNELS:=.ptx):
 $(CUDASIM_KERNELS:=.cc): %.cc: %.ptx tests/cudasim/kernel/table.awk
 	$(Q)awk -v source=$(CUDASIM_SOURCE) -f tests/cudasim/kernel/table.awk $< > $@.part && mv $@.part $@
 
+# A build that has a lender takes the kernels from it. Only ASan's compiles them again.
+CUDASIM_MODULE := $(if $(findstring address,$(SANITIZE)),$(BUILD),$(or $(LENDER),$(BUILD)))/cudasim/module.o
+$(CUDASIM_BUILD)/module.o: $(or $(LENDER),$(BUILD))/cudasim/module.cc
+$(CUDASIM_BUILD)/selftest/kernels.o: $(CUDASIM_BUILD)/selftest/kernels.cc
+
 # A misaligned access traps, and a null one faults, as on the device. Only gcc checks the alignment
 # of every copy of a whole struct.
-$(CUDASIM_KERNELS:=.o): %.o: %.cc tests/cudasim/cudasim.mk
+$(CUDASIM_KERNELS:=.o): tests/cudasim/cudasim.mk
+	@mkdir -p $(@D)
 	$(Q)$(CXX) -std=c++17 $(CUDASIM_FLAGS) -Wall -Wextra $(filter -Werror,$(WARNINGS)) \
 	    -g1 $(if $(SANITIZE),-O1) -Wno-unknown-pragmas -fvisibility=hidden -fno-exceptions -fno-rtti -fno-sanitize=thread,null \
-	    -fsanitize=alignment -fsanitize-undefined-trap-on-error -c $< -o $@
+	    -fsanitize=alignment -fsanitize-undefined-trap-on-error -c $(filter %.cc,$^) -o $@
 
-$(CUDASIM_DRIVER): $(CUDASIM_DRIVER_OBJECTS) $(CUDASIM_BUILD)/module.o
+$(CUDASIM_DRIVER): $(CUDASIM_DRIVER_OBJECTS) $(CUDASIM_MODULE)
 	$(Q)$(CUDASIM_LINK) $^ -lm -o $@
 
 $(CUDASIM_CUBLAS): $(CUDASIM_CUBLAS_OBJECTS)
