@@ -69,14 +69,14 @@ def folders(report):
     return [os.path.dirname(cublas[key]) for key in ("path", "lt_path")]
 
 
-def test_the_loaders_path_does_not_part_them(release, doctor, gpu_cudnn):
+def test_the_loaders_path_does_not_part_them(release, doctor):
     wheel, toolkit = release("wheel", 0), release("toolkit", 1)
     assert folders(doctor(f"add={wheel}", LD_LIBRARY_PATH=toolkit)) == [wheel, wheel]
     named = f"{wheel}/libcublas.so.13"
     assert folders(doctor(MINITENSOR_LIBCUBLAS=named, LD_LIBRARY_PATH=toolkit)) == [wheel, wheel]
 
 
-def test_convolving_first_does_not_part_them(release, doctor):
+def test_convolving_first_does_not_part_them(release, doctor, gpu_cudnn):
     cudnn, toolkit = os.environ["MINITENSOR_LIBCUDNN"], release("toolkit", 0)
     report = doctor("convolve", MINITENSOR_LIBCUDNN=cudnn, LD_LIBRARY_PATH=toolkit)
     assert folders(report) == [toolkit, toolkit]
