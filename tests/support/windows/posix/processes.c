@@ -68,12 +68,9 @@ static HANDLE start_child(void) {
                         .hStdOutput = (HANDLE)_get_osfhandle(1),
                         .hStdError = (HANDLE)_get_osfhandle(2)};
     PROCESS_INFORMATION child;
-    /* Under load, Wine 8 now and then loses a process before it starts. */
-    for (int tries = 1;
-         !CreateProcessW(program, GetCommandLineW(), NULL, NULL, TRUE, CREATE_UNICODE_ENVIRONMENT,
-                         environment, folder, &how, &child);
-         tries++)
-        if (tries == 3) return NULL;
+    if (!CreateProcessW(program, GetCommandLineW(), NULL, NULL, TRUE, CREATE_UNICODE_ENVIRONMENT,
+                        environment, folder, &how, &child))
+        return NULL;
     CloseHandle(child.hThread);
     return child.hProcess;
 }
