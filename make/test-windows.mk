@@ -56,7 +56,7 @@ $(BUILD)/minitensor-onnx.a: $(ONNX_OBJECTS)
 IN_ucrtbase := malloc calloc realloc free _exit _aligned_malloc _aligned_free
 IN_kernel32 := VirtualAlloc VirtualFree MapViewOfFile UnmapViewOfFile CreateThread ReadFile WriteFile \
     FlushFileBuffers SetFileInformationByHandle GetActiveProcessorGroupCount GetActiveProcessorCount \
-    SetThreadGroupAffinity QueryInformationJobObject
+    SetThreadGroupAffinity QueryInformationJobObject SetDllDirectoryW
 WRAPPED := $(sort $(WRAPPED) $(IN_ucrtbase) $(IN_kernel32))
 
 # lld would also wrap the jumps in MinGW's import libraries, and then a wrapper would call itself.

@@ -99,6 +99,7 @@ mt_status library_load(const library *wanted, const char **path) {
             return fail(MT_ERR_UNAVAILABLE, "cannot load %s (%s); %s", wanted->title, s.complaint,
                         wanted->cure);
     }
+    stop_searching_working_directory();
     *path = path_of(&s);
     for (const symbol *each = wanted->symbols; each->name; each++) {
         void *address = library_symbol(s.handle, each->name);

@@ -12,6 +12,10 @@ void each_nvidia_folder(folder_visitor *visit, void *context);
 /* Writes the system loader's folders and those, for people. */
 void describe_nvidia_folders(char *text, size_t size);
 
+/* NVIDIA's libraries ask for optional ones by bare names, at any time. This keeps the working
+ * directory out of that search, for the whole process. */
+void stop_searching_working_directory(void);
+
 /* Opens what cuDNN may later ask for by a bare name, where it could not find that by itself. The
  * paths are those of cuDNN and cuBLASLt. */
 void preload_cudnn_companions(const char *cudnn, const char *cublas_lt);

@@ -36,6 +36,9 @@ void describe_nvidia_folders(char *text, size_t size) {
     }
 }
 
+/* Linux's loader leaves it out already. */
+void stop_searching_working_directory(void) {}
+
 /* Its run path leads to them. */
 void preload_cudnn_companions(UNUSED const char *cudnn, UNUSED const char *cublas_lt) {}
 

@@ -108,6 +108,12 @@ void describe_nvidia_folders(char *text, size_t size) {
              trusted_variable("CUDA_PATH") ? "" : " (which is not set)");
 }
 
+/* A folder that the host has set takes the working directory's place already. */
+void stop_searching_working_directory(void) {
+    wchar_t folder[MAX_PATH];
+    if (GetDllDirectoryW(MAX_PATH, folder) == 0) SetDllDirectoryW(L"");
+}
+
 static void open_quietly(UNUSED const visitor *v, const char *path) {
     if (!library_open(path + path_folder_length(path), true)) library_open(path, false);
 }
@@ -118,8 +124,8 @@ static void open_beside(const char *owner, const char *relative, const char *pat
     each_match(folder.text, pattern, open_quietly, NULL);
 }
 
-/* For a bare name Windows takes a loaded DLL, or else looks in the working directory and PATH, but
- * not beside the DLL that asks. NVRTC compiles some engines; CUDA 12's wheels keep it apart. */
+/* For a bare name Windows takes a loaded DLL, or else looks on PATH, but not beside the DLL that
+ * asks. NVRTC compiles some engines; CUDA 12's wheels keep it apart. */
 void preload_cudnn_companions(const char *cudnn, const char *cublas_lt) {
     open_beside(cudnn, ".", "cudnn_ops64_9.dll");
     open_beside(cudnn, ".", "cudnn_cnn64_9.dll");

@@ -175,6 +175,36 @@ TEST(SIMULATED_GPU, what_cudnn_asks_for_by_a_bare_name_comes_from_its_own_folder
                   absolute(names[i]).text);
 }
 
+WRAP(SetDllDirectoryW);
+
+/* Wine 8 ignores an empty name. The system's folder, which is searched anyway, has its effect. */
+BOOL __wrap_SetDllDirectoryW(const wchar_t *folder) {
+    return __real_SetDllDirectoryW(folder && !*folder ? L"C:\\windows\\system32" : folder);
+}
+
+/* cuDNN 9.29 and cuBLASLt 13 name these, and work without them. */
+TEST(SIMULATED_GPU, what_is_installed_nowhere_does_not_come_from_the_working_directory) {
+    static const char *const names[] = {"nvrtc64_130_0.dll", "zlibwapi.dll",
+                                        "cask_profile_interface.dll"};
+    enter_bare_machine();
+    for (int i = 0; i < COUNT(names); i++)
+        install(ANY_DLL, names[i]);
+    REFUSED(load_made_up(&(const char *){NULL}), MT_ERR_UNAVAILABLE, "No such file");
+    CHECK(FreeLibrary(LoadLibraryA(names[0]))); /* a host without NVIDIA's software is left alone */
+    check_device_works();
+    for (int i = 0; i < COUNT(names); i++)
+        CHECK(!LoadLibraryA(names[i]));
+}
+
+TEST(SIMULATED_GPU, the_hosts_own_dll_directory_stays) {
+    enter_bare_machine();
+    install(ANY_DLL, "plugins\\plugin.dll");
+    install(ANY_DLL, "zlibwapi.dll");
+    CHECK(SetDllDirectoryA(absolute("plugins").text));
+    check_device_works();
+    CHECK(LoadLibraryA("plugin.dll") && !LoadLibraryA("zlibwapi.dll"));
+}
+
 /* Any DLL has a version to read. */
 TEST(SIMULATED_GPU, the_drivers_version_is_the_last_five_digits_of_its_files) {
     char resource[4096], digits[16], wanted[8];
