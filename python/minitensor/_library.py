@@ -85,7 +85,7 @@ def failure(status: int) -> Error:
         name = name.removesuffix(suffix)
     name = "compile" if name.startswith("graph_") else _OPERATIONS.get(name, name)
     name = name.replace("onnx_", "onnx.").removesuffix("_bytes")
-    if name != "full":  # which also makes zeros and scalar operands
+    if name not in ("full", "scalar"):  # which also make zeros, and the operands that are numbers
         message = f"{name}: {message}"
     kind = BY_STATUS.get(status, Error)
     return file_error(c.mt_last_errno(), message) if kind is FileError else kind(message)

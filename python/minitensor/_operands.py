@@ -36,10 +36,10 @@ def _holds(dtype: DType, value: float) -> bool:
 
 
 def _with_scalar(t: Tensor, value: float, name: str) -> tuple[Tensor, Tensor]:
-    dtype = t.dtype
-    if not dtype.is_floating_point and (
-        name in _ARITHMETIC or name in _CHOICES or not _holds(dtype, value)
-    ):
+    dtype, compares = t.dtype, name not in _ARITHMETIC and name not in _CHOICES
+    if not dtype.is_floating_point and not (compares and _holds(dtype, value)):
+        if compares and (value < dtype._values[0] or value > dtype._values[-1]):
+            value = float("inf" if value > 0 else "-inf")  # rounding could bring it into range
         dtype = _promoted(dtype, _dtypes.default_for({type(value)}), name)
         t = t.astype(dtype, copy=False)
     if name in _ARITHMETIC:  # a double would round a large integer once too often

@@ -67,6 +67,17 @@ def test_comparisons_of_integers_stay_exact(device):
     assert (mt.asarray([255], dtype=mt.uint8) < 300.0).item() and (n < np.inf).all()
 
 
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int32", "int64", "uint64"])
+def test_integers_compare_with_numbers_beyond_their_range(device, dtype):
+    ends = [False, True] if dtype == "bool" else [np.iinfo(dtype).min, np.iinfo(dtype).max]
+    x = mt.asarray(ends, dtype=dtype)
+    for value in ends[0] - 1, ends[1] + 1, float(ends[1] + 1), -(10**400), np.nan:
+        for compare in operator.lt, operator.le, operator.eq, operator.ne, operator.gt:
+            assert compare(x, value).tolist() == [compare(end, value) for end in ends], value
+    with pytest.raises(mt.ArgumentError, match=r"^300 is out of range for uint8"):
+        x.astype("uint8") + 300
+
+
 @pytest.mark.parametrize(
     ("dtype", "tiny"), [(mt.float16, 2.0**-10), (mt.bfloat16, 2.0**-70), (mt.float32, 2.0**-70)]
 )
