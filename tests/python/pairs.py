@@ -60,6 +60,10 @@ def normal(*shape):
     return mt.random.normal(shape, seed=shape[:2], dtype=mt.float64)
 
 
+def leaf(values):
+    return mt.asarray(values, requires_grad=True)
+
+
 def values_of(tensor):
     if tensor.dtype is mt.bfloat16:
         return np.asarray(tensor, "float32").astype("bfloat16")

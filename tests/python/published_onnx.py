@@ -1,18 +1,16 @@
 """Real models against ONNX Runtime. `make test-onnx` runs this."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto
 from onnx_models import assert_same, ints, model, node, ours, theirs
+from places import BUILD
 
 import minitensor as mt
 from bench import onnx_files
 
-EXPORTS = Path(os.environ["MINITENSOR_LIBRARY"]).parent / "onnx"
+EXPORTS = BUILD / "onnx"
 MODELS = {m.name: m for m in onnx_files.TIMED + onnx_files.OTHERS}
 
 

@@ -1,16 +1,15 @@
 """Holds the package's ctypes declarations against the compiler and the library."""
 
 import ctypes
-import os
 import re
-import shlex
 import subprocess
-from pathlib import Path
+
+from places import BUILD, COMPILER, LIBRARY, ROOT
 
 import minitensor as mt
 from minitensor import _abi, _errors
 
-INCLUDE = Path(__file__).parents[2] / "include"
+INCLUDE = ROOT / "include"
 TEXT = "".join((INCLUDE / f"minitensor{part}.h").read_text("utf-8") for part in ("", "_onnx"))
 HEADER = re.sub(r"/\*.*?\*/", "", TEXT, flags=re.S)
 STRUCTS = {
@@ -20,9 +19,8 @@ STRUCTS = {
 
 
 def test_every_exported_function_is_declared():
-    core = Path(os.environ["MINITENSOR_LIBRARY"])
-    onnx = core.with_name("libminitensor-onnx.so.1")
-    for library, functions in (core, _abi.FUNCTIONS), (onnx, _abi.ONNX_FUNCTIONS):
+    onnx = BUILD / "libminitensor-onnx.so.1"
+    for library, functions in (LIBRARY, _abi.FUNCTIONS), (onnx, _abi.ONNX_FUNCTIONS):
         symbols = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
         assert set(re.findall(r" T (\w+)", symbols)) == set(functions)
 
@@ -30,17 +28,9 @@ def test_every_exported_function_is_declared():
 def test_constants_and_structs(tmp_path):
     facts = {f"MT_{name}": value for name, value in vars(_abi).items() if isinstance(value, int)}
     facts["MT_NO_LIMIT"] = f"{facts['MT_NO_LIMIT']}u"
-    names = [
-        "INVALID_ARGUMENT",
-        "SHAPE",
-        "DTYPE",
-        "OUT_OF_MEMORY",
-        "UNAVAILABLE",
-        "DEVICE",
-        "IO",
-        "GRADIENT",
-        "GROUP",
-    ]
+    names = (
+        "INVALID_ARGUMENT SHAPE DTYPE OUT_OF_MEMORY UNAVAILABLE DEVICE IO GRADIENT GROUP".split()
+    )
     kinds = [
         mt.ArgumentError,
         mt.ShapeError,
@@ -64,12 +54,11 @@ def test_constants_and_structs(tmp_path):
             )
     checks = [f'_Static_assert({left} == {right}, "{left}");' for left, right in facts.items()]
     (tmp_path / "facts.c").write_text("\n".join(["#include <minitensor_onnx.h>", *checks]))
-    compiler = shlex.split(os.environ.get("CC", "cc"))
-    subprocess.run([*compiler, "-fsyntax-only", f"-I{INCLUDE}", tmp_path / "facts.c"], check=True)
+    subprocess.run([*COMPILER, "-fsyntax-only", f"-I{INCLUDE}", tmp_path / "facts.c"], check=True)
 
 
 def test_dtypes():
-    library = ctypes.CDLL(os.environ["MINITENSOR_LIBRARY"])
+    library = ctypes.CDLL(LIBRARY)
     library.mt_dtype_name.restype = ctypes.c_char_p
     for number in range(_abi.FLOAT32, _abi.BOOL + 1):
         dtype = getattr(mt, library.mt_dtype_name(number).decode())

@@ -44,22 +44,9 @@ BINARY = {
     "subtract": (np.subtract, NUMBERS, 0),
     "divide": (np.divide, FLOATS, 0),
     "pow": (precisely(np.power), FLOATS, 1.5),
-    **{
-        name: (getattr(np, name), DTYPES, 0)
-        for name in [
-            "add",
-            "multiply",
-            "maximum",
-            "minimum",
-            "equal",
-            "not_equal",
-            "less",
-            "less_equal",
-            "greater",
-            "greater_equal",
-        ]
-    },
 }
+EXACT = "add multiply maximum minimum equal not_equal less less_equal greater greater_equal".split()
+BINARY |= {name: (getattr(np, name), DTYPES, 0) for name in EXACT}
 
 
 def check_call(data, function, arguments, wanted, **tolerance):
@@ -111,22 +98,7 @@ def test_where(data, dtype):
     check_call(data, mt.where, tensors, np.where(*arrays))
 
 
-OPERATORS = [
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "pow",
-    "lt",
-    "le",
-    "gt",
-    "ge",
-    "eq",
-    "ne",
-    "and_",
-    "or_",
-    "xor",
-]
+OPERATORS = "add sub mul truediv pow lt le gt ge eq ne and_ or_ xor".split()
 
 
 @pytest.mark.parametrize("name", OPERATORS)

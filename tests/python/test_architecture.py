@@ -1,17 +1,13 @@
 """The structure that docs/architecture.md describes, held against the source and its objects."""
 
 import graphlib
-import os
 import re
-import shlex
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
+from places import BUILD, COMPILER, ROOT
 
-ROOT = Path(__file__).parents[2]
-BUILD = Path(os.environ["MINITENSOR_LIBRARY"]).parent
 LAYERS = [
     "os",
     "base",
@@ -89,12 +85,7 @@ def test_every_function_that_hands_out_a_tensor_tells_the_scope():
 
 
 def compiles(tree, source):
-    command = [
-        *shlex.split(os.environ.get("CC", "cc")),
-        "-fsyntax-only",
-        "-D_GNU_SOURCE",
-        "-Werror=switch",
-    ]
+    command = [*COMPILER, "-fsyntax-only", "-D_GNU_SOURCE", "-Werror=switch"]
     command += ["-Werror=implicit-function-declaration", "-I.", f"-I{ROOT}/include", source]
     return subprocess.run(command, cwd=tree, capture_output=True).returncode == 0
 

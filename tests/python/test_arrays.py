@@ -176,14 +176,8 @@ def test_sorts_scans_and_scatters_in_every_dtype(device, dtype):
 
 
 def test_what_has_hurt_users_elsewhere(device):
-    assert mt.argsort(mt.asarray([mt.nan, mt.inf, -mt.nan, 0.0, -0.0, -mt.inf])).tolist() == [
-        5,
-        3,
-        4,
-        1,
-        0,
-        2,
-    ]
+    special = mt.asarray([mt.nan, mt.inf, -mt.nan, 0.0, -0.0, -mt.inf])
+    assert mt.argsort(special).tolist() == [5, 3, 4, 1, 0, 2]
     assert mt.cumulative_sum(mt.ones(4096, dtype=mt.float16))[-1] == 4096
     assert mt.scatter_add(
         mt.zeros(2, dtype="float16"), 0, mt.zeros(4096, dtype="int32"), 1

@@ -5,38 +5,15 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from places import BUILD, NO_DRIVER
 
-BUILD = Path(os.environ["MINITENSOR_LIBRARY"]).parent
 IN_C, IN_PYTHON = [BUILD / "examples/matmul_bench"], [sys.executable, "-m", "minitensor", "bench"]
 SMALL = "--size 70x50x30 --repeats 2 --duration 0.01 --copy-size 1"
-NO_GPU = {"MINITENSOR_LIBCUDA": "/no/such/driver"}
-RELEASED = {
-    "m",
-    "k",
-    "n",
-    "repeats",
-    "dtype",
-    "precision",
-    "version",
-    "cpu",
-    "gpu",
-    "speedup",
-    "ok",
-}
+RELEASED = {*"m k n repeats dtype precision version cpu gpu speedup ok".split()}
 RELEASED_OF_A_DEVICE = {
-    *(
-        "device",
-        "description",
-        "warmup_seconds",
-        "run_seconds",
-        "gflops",
-        "error",
-        "tolerance",
-        "ok",
-    )
+    *"device description warmup_seconds run_seconds gflops error tolerance ok".split()
 }
 
 
@@ -65,11 +42,11 @@ def program(request):
 
 
 def test_without_a_gpu(program):
-    status, text, _ = run("--device all", program, **NO_GPU)
+    status, text, _ = run("--device all", program, **NO_DRIVER)
     assert status == 0 and text.endswith("\nresult: ok\n")
     assert re.search(r"^warmup: \d+\.\d{6} n/a\nrun time: \d+\.\d{6} n/a$", text, re.M)
     assert re.search(r"^cpu +float32 +[\d.]+ +[\d.]+ +[\d.]+% +- +\S+e-0\d +ok$", text, re.M)
-    found = report("", program, **NO_GPU)[1]
+    found = report("", program, **NO_DRIVER)[1]
     assert found["cpu"].keys() >= RELEASED_OF_A_DEVICE and found["cpu"] == found["products"][0]
     assert (found["gpu"], found["speedup"]) == (None, None)
     assert re.search("No such file|without CUDA, because", found["no_gpu_reason"])
@@ -77,9 +54,8 @@ def test_without_a_gpu(program):
 
 def test_the_figures_follow_from_each_other():
     found = report("--device cpu --dtype all")[1]
-    assert [each["dtype"] for each in found["products"]] == [
-        *("float32", "float64", "float16", "bfloat16")
-    ]
+    dtypes = [each["dtype"] for each in found["products"]]
+    assert dtypes == ["float32", "float64", "float16", "bfloat16"]
     for each in found["products"]:
         assert each["gflops"] * each["run_seconds"] == pytest.approx(2e-9 * 70 * 50 * 30 * 2)
         share = 100 * each["sustained_gflops"] / each["peak_gflops"]
@@ -91,8 +67,8 @@ def test_the_figures_follow_from_each_other():
 @pytest.mark.parametrize(
     ("options", "variables", "status", "words"),
     [
-        ("--device gpu", NO_GPU, 1, "CUDA|driver"),
-        ("--require-gpu", NO_GPU, 1, "1 GPU is required, but 0 found; .*(CUDA|driver)"),
+        ("--device gpu", NO_DRIVER, 1, "CUDA|driver"),
+        ("--require-gpu", NO_DRIVER, 1, "1 GPU is required, but 0 found; .*(CUDA|driver)"),
         ("", {"MINITENSOR_DEVICE": "tpu"}, 1, 'MINITENSOR_DEVICE is "tpu"'),
         ("", {"MINITENSOR_NUM_THREADS": "many"}, 1, "MINITENSOR_NUM_THREADS"),
         ("--device cpu --size 4611686018427387906", {}, 1, "too large"),

@@ -2,11 +2,11 @@
 
 import json
 import os
-import shlex
 import subprocess
 from pathlib import Path
 
 import pytest
+from places import COMPILER
 
 # It drives the C library, so that NVIDIA's wheels among the tests' packages play no part.
 PROGRAM = """
@@ -34,7 +34,6 @@ PROGRAM = """
 @pytest.fixture
 def release(sim, tmp_path):
     """Makes a folder with both files, linked as NVIDIA's are. The products are the simulation's."""
-    compiler = shlex.split(os.environ.get("CC", "cc"))
     simulated = Path(os.environ["MINITENSOR_LIBCUBLAS"])
 
     def make(name, minor):
@@ -46,7 +45,7 @@ def release(sim, tmp_path):
         linking = "-shared", "-fPIC", "-Wl,--no-as-needed,--enable-new-dtags,-rpath,$ORIGIN"
         for file, source, needed in (lt, version, []), (blas, "", [lt, simulated]):
             flags = [*linking, f"-Wl,-soname,{file.name}", "-o", f"{file}.{minor}", *needed]
-            subprocess.run([*compiler, *flags, "-x", "c", "-"], input=source.encode(), check=True)
+            subprocess.run([*COMPILER, *flags, "-x", "c", "-"], input=source.encode(), check=True)
             file.symlink_to(f"{file}.{minor}")
         return str(folder)
 

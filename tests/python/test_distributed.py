@@ -5,16 +5,15 @@ import pickle
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from launching import launch, tool
+from places import BUILD, ROOT
 
 import minitensor as mt
 
-ROOT, BUILD = Path(__file__).parents[2], Path(os.environ["MINITENSOR_LIBRARY"]).parent
 SEARCH = f"PYTHONPATH={ROOT}/python:{ROOT}/examples"
-ON_RANKS = "env", SEARCH, sys.executable, "-Werror", Path(__file__).with_name("on_ranks.py")
+ON_RANKS = "env", SEARCH, sys.executable, "-Werror", ROOT / "tests/python/on_ranks.py"
 
 
 @pytest.mark.parametrize("ranks", [2, 3])

@@ -8,11 +8,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from places import BUILD, NO_DRIVER
 
 import minitensor as mt
 
-PROGRAM = Path(os.environ["MINITENSOR_LIBRARY"]).parent / "minitensor-doctor"
-NO_DRIVER = {"MINITENSOR_LIBCUDA": "/no/such/libcuda.so.1"}
+PROGRAM = BUILD / "minitensor-doctor"
+# In a test of the timeout nothing else may be slow, and these take time to load.
+ONLY_THE_DRIVER = {f"MINITENSOR_LIB{name}": "/no/such.so" for name in ("CUBLAS", "CUDNN", "NCCL")}
 TWO = "name=Big,multiprocessors=15,reaches=2;name=Small,multiprocessors=3"
 ALL_PASS = dict.fromkeys(["copy", "random", "matmul", "float16", "convolution", "nccl"], "pass")
 CPU_PASSES = ALL_PASS | {"nccl": "not run"}
@@ -137,21 +139,14 @@ def test_the_drivers_versions(doctor, sim, tmp_path):
     [("cuInit", "starting the NVIDIA driver"), ("cuModuleLoadData", "starting gpu:0")],
 )
 def test_a_hung_driver_is_named(doctor, sim, function, step):
-    # Nothing else may be slow, so the libraries that take time to load are left out.
-    absent = dict.fromkeys(
-        ["MINITENSOR_LIBCUBLAS", "MINITENSOR_LIBCUDNN", "MINITENSOR_LIBNCCL"], "/no/such.so"
-    )
-    status, report = doctor("--json", "--timeout=1.5", CUDASIM_HANG=function, **absent)
+    status, report = doctor("--json", "--timeout=1.5", CUDASIM_HANG=function, **ONLY_THE_DRIVER)
     assert (status, report["timed_out"], report["devices"][0]["self_test"]) == (1, True, CPU_PASSES)
     assert f"timed out after 1.5 s, while {step}" in report["problems"][-1]
 
 
 def test_a_hung_copy_leaves_the_rest_unknown(doctor, sim):
-    absent = dict.fromkeys(
-        ["MINITENSOR_LIBCUBLAS", "MINITENSOR_LIBCUDNN", "MINITENSOR_LIBNCCL"], "/no/such.so"
-    )
     hang = {"CUDASIM_DEVICES": TWO, "CUDASIM_HANG": "cuMemcpyPeerAsync"}
-    report = doctor("--json", "--timeout=1.5", **hang, **absent)[1]
+    report = doctor("--json", "--timeout=1.5", **hang, **ONLY_THE_DRIVER)[1]
     assert report["peer_access"] == [[True, True], [None, None]]
     assert report["devices"][1]["self_test"]["copy"] == "not run"
     assert "IOMMU" in report["problems"][-1]

@@ -13,7 +13,7 @@ import safetensors
 import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
-from pairs import DTYPES, pairs, random_values, shapes
+from pairs import DTYPES, assert_same, pairs, random_values, shapes
 
 import minitensor as mt
 
@@ -23,12 +23,6 @@ SHAPES = [(), (0,), (2, 0, 3), (5,), (2, 3, 4)]
 
 def values(shape, dtype):
     return random_values(np.random.default_rng(1), shape, dtype, special=True)
-
-
-def assert_same(t, array):
-    assert (t.dtype.name, t.shape) == (array.dtype.name, array.shape)
-    got = t.astype("float32") if t.dtype == mt.bfloat16 else t
-    np.testing.assert_array_equal(got.numpy(), array.astype(got.dtype.name))
 
 
 @pytest.fixture

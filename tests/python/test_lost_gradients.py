@@ -8,14 +8,9 @@ import signal
 
 import numpy as np
 import pytest
+from pairs import leaf
 
 import minitensor as mt
-
-
-def leaf(values):
-    t = mt.asarray(values)
-    t.requires_grad = True
-    return t
 
 
 @pytest.mark.parametrize(

@@ -6,19 +6,17 @@ comes straight after either is what it prints on the CPU.
 
 import os
 import re
-import shlex
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 from launching import launch, tool
+from places import BUILD, COMPILER, DATA, NO_DRIVER, ROOT
 
 import minitensor as mt
 
-ROOT, BUILD = Path(__file__).parents[2], Path(os.environ["MINITENSOR_LIBRARY"]).parent
 PAGES = ["README.md", "CHANGELOG.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))]
 FENCED = re.compile(r"^ *(`{3,}|~{3,})(.*)\n((?s:.*?))^ *\1\n", re.M)
 NOT_RUN = {"", "sh", "json", "cmake", "dockerfile"}
@@ -55,14 +53,14 @@ def check_output(block, printed, device):
 
 @pytest.fixture(autouse=True)
 def model_file(tmp_path):
-    (tmp_path / "model.onnx").symlink_to(ROOT / "tests/data/small.onnx")
+    (tmp_path / "model.onnx").symlink_to(DATA / "small.onnx")
 
 
 def settings_for(request, code, device):
     """On the CPU, "auto" must find no GPU."""
     if "conv" in code or "mt.onnx" in code:
         request.getfixturevalue("cudnn")
-    hidden = {"MINITENSOR_LIBCUDA": "/no/such/driver"} if device == "cpu" else {}
+    hidden = NO_DRIVER if device == "cpu" else {}
     return {"MINITENSOR_DEVICE": device, **hidden}
 
 
@@ -81,7 +79,7 @@ C_BLOCKS = {f"{page}-{n}": block for page in PAGES for n, block in enumerate(blo
 def test_c_blocks_run(request, name, device, tmp_path):
     block, program = C_BLOCKS[name], tmp_path / "program"
     uses_mpi = "minitensor_mpi.h" in block.code
-    compiler = [tool("mpicc")] if uses_mpi else shlex.split(os.environ.get("CC", "cc"))
+    compiler = [tool("mpicc")] if uses_mpi else COMPILER
     flags = "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include"
     linking = f"-L{BUILD}", "-lminitensor-onnx", "-lminitensor", f"-Wl,-rpath,{BUILD}"
     command = [*compiler, *flags, "-x", "c", "-", "-o", program, *linking]

@@ -1,6 +1,5 @@
 """minitensor-onnx, as a program and from the package, and the classifier example."""
 
-import os
 import re
 import subprocess
 import sys
@@ -11,10 +10,10 @@ import onnx
 import pytest
 from onnx import helper
 from onnx_models import model, node, normals
+from places import BUILD, DATA
 from safetensors.numpy import load_file, save_file
 
-BUILD = Path(os.environ["MINITENSOR_LIBRARY"]).parent
-SMALL = Path(__file__).parents[1] / "data/small.onnx"
+SMALL = DATA / "small.onnx"
 PROGRAM = [BUILD / "minitensor-onnx"]
 A, B = normals(2, 3), normals(2, 3, seed=1)
 

@@ -1,7 +1,6 @@
 """Reading ONNX files: every way to store a model, what is refused, and saving."""
 
 import os
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -21,10 +20,11 @@ from onnx_models import (
     small,
     theirs,
 )
+from places import DATA
 
 import minitensor as mt
 
-SMALL = Path(__file__).parents[1] / "data/small.onnx"
+SMALL = DATA / "small.onnx"
 X = {"x": normals(3, 70)}
 DTYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64".split()
 

@@ -3,15 +3,15 @@
 import inspect
 import os
 import re
-from pathlib import Path
 
 import pytest
+from places import ROOT
 
 import minitensor as mt
 from minitensor import _calls, _devices
 from minitensor._library import c
 
-ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs/operations.md").read_text("utf-8")
 FLOATS = {"float32", "float64", "float16", "bfloat16"}
 INTEGERS = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 DTYPES = {"floats": FLOATS, "integers": INTEGERS, "all": FLOATS | INTEGERS | {"bool"}}
@@ -29,9 +29,8 @@ def quoted(text):
 
 def read_rows():
     rows = []
-    page = (ROOT / "docs/operations.md").read_text("utf-8")
     usual = {"Result": "same", "Gradient": "no", "A GPU needs": None}
-    for table in re.findall(r"^\| C \|.*\n(?:\|.*\n)+", page, re.M):
+    for table in re.findall(r"^\| C \|.*\n(?:\|.*\n)+", PAGE, re.M):
         heads, _, *lines = (re.findall(r"\| *(.*?) *(?=\|)", line) for line in table.splitlines())
         rows += [usual | dict(zip(heads, cells, strict=True)) for cells in lines]
     return rows
@@ -49,9 +48,7 @@ def family(function):
 
 ROWS = read_rows()
 # In Python, these convert integers and bools.
-ELEMENTWISE = (
-    (ROOT / "docs/operations.md").read_text("utf-8").split("## Elementwise")[1].split("##")[0]
-)
+ELEMENTWISE = PAGE.split("## Elementwise")[1].split("##")[0]
 GIVE_FLOAT32 = {"mean", "var", "std"} | {
     name
     for row in ROWS
@@ -320,7 +317,7 @@ def test_what_a_gpu_needs(python, gpu, library):
     if not os.path.exists(os.environ.get("MINITENSOR_LIBCUDNN", "/")):
         absent.add("cuDNN")  # the simulation has it only where the real one is installed
     listed = [name for row in ROWS if row["A GPU needs"] in absent for name in names_in(row)]
-    assert python(program, cwd=Path(__file__).parent, **missing).split() == listed
+    assert python(program, cwd=ROOT / "tests/python", **missing).split() == listed
 
 
 def test_every_operation_is_listed():

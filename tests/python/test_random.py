@@ -3,14 +3,14 @@
 import copy
 import json
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
+from places import DATA
 
 import minitensor as mt
 
-TENSORFLOW = json.loads((Path(__file__).parents[1] / "data/philox_tensorflow.json").read_text())
+TENSORFLOW = json.loads((DATA / "philox_tensorflow.json").read_text())
 
 
 def check_draw(t, case):

@@ -1,17 +1,16 @@
 """examples/resnet on small seeded networks, against NumPy."""
 
-import os
 import re
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
+from places import BUILD
 
 import minitensor as mt
 
-PROGRAM = Path(os.environ["MINITENSOR_LIBRARY"]).parent / "examples/resnet"
+PROGRAM = BUILD / "examples/resnet"
 MEAN, DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 
 

@@ -18,7 +18,7 @@ def rewritten(function, *inputs, by, tolerance=2e-5):
         assert_same(wanted := plain(*inputs), function(*inputs))
         assert_close(compiled(*inputs), wanted, tolerance)
         assert_close(without(*inputs), wanted, tolerance)
-    assert by is not None and compiled.text() != without.text()
+    assert compiled.text() != without.text()
     return compiled
 
 

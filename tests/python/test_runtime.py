@@ -7,14 +7,13 @@ import os
 import re
 import shutil
 import threading
-from pathlib import Path
 
 import pytest
+from places import LIBRARY, NO_DRIVER, ROOT
 
 import minitensor as mt
 from minitensor._library import c
 
-ROOT = Path(__file__).parents[2]
 TRY_IMPORT = """
     try:
         import minitensor
@@ -23,6 +22,7 @@ TRY_IMPORT = """
 """
 
 
+@pytest.mark.linux
 def test_importing_loads_little_and_starts_nothing(python):
     program = """
         import os, sys
@@ -109,7 +109,7 @@ def test_only_auto_falls_back(python):
         except mt.UnavailableError as error:
             print(mt.auto_device()[1] in str(error))
     """
-    assert python(program, MINITENSOR_LIBCUDA="/no/such/driver") == "cpu ['cpu']\nTrue"
+    assert python(program, **NO_DRIVER) == "cpu ['cpu']\nTrue"
 
 
 def test_threads_and_memory_settings(device):
@@ -211,5 +211,5 @@ def test_everything_public_is_listed():
 
 def test_the_raw_ctypes_example(python, device):
     program = (ROOT / "examples/ctypes_raw.py").read_text("utf-8")
-    printed = python(program, os.environ["MINITENSOR_LIBRARY"], MINITENSOR_DEVICE=device)
+    printed = python(program, LIBRARY, MINITENSOR_DEVICE=device)
     assert printed == "[14.0, 32.0, 32.0, 77.0]"

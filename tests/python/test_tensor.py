@@ -2,10 +2,10 @@
 
 import copy
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
+from places import DATA, NO_DRIVER
 
 import minitensor as mt
 
@@ -138,8 +138,7 @@ def test_stored_pickles_still_open(python):
             tensor, dtype, generator = pickle.loads(data)
         print(tensor.tolist(), tensor.dtype, dtype, generator.state == mt.random.Generator(7).state)
     """
-    path = Path(__file__).parents[1] / "data/version1.pickle"
-    printed = python(program, path, MINITENSOR_LIBCUDA="/no/such/driver")
+    printed = python(program, DATA / "version1.pickle", **NO_DRIVER)
     assert printed == "True\n[[1.5, -2.0]] bfloat16 bool True"
 
 

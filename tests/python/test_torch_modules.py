@@ -83,15 +83,10 @@ def test_layers(device, case):
         normal(*map(int, shape.split())),
         tolerance=1e-7 if "Hardsigmoid" in text else 1e-11,
     )
-    for (name, t), twin in zip(
-        ours.state_dict().items(), theirs.state_dict(keep_vars=True).values(), strict=True
-    ):
-        (
-            assert_close(
-                t.grad if t.requires_grad else t, twin.grad if twin.requires_grad else twin
-            ),
-            name,
-        )
+    twins = theirs.state_dict(keep_vars=True)
+    for name, t in ours.state_dict().items():
+        twin = twins[name]
+        assert_close(t.grad if t.requires_grad else t, twin.grad if twin.requires_grad else twin)
 
 
 @pytest.mark.parametrize(

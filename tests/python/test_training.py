@@ -5,19 +5,14 @@ import gc
 import math
 import pickle
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
+from pairs import leaf
+from places import DATA
 from safetensors.numpy import load_file
 
 import minitensor as mt
-
-
-def leaf(values):
-    t = mt.asarray(values)
-    t.requires_grad = True
-    return t
 
 
 def test_gradients(device):
@@ -230,7 +225,7 @@ def test_checkpoints(device, tmp_path):
 
 
 def test_checkpoints_of_version_1_keep_resuming():
-    run, path = Run(2), Path(__file__).parents[1] / "data/checkpoint1.safetensors"
+    run, path = Run(2), DATA / "checkpoint1.safetensors"
     assert mt.load_checkpoint(path, *run.parts) == {"step": "2"}
     np.testing.assert_allclose(run.train(3), Run(1).train(5), rtol=1e-6)
 

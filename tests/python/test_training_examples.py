@@ -1,24 +1,22 @@
 """The training examples, on small files of stripes whose place is their label."""
 
 import gzip
-import os
 import re
 import struct
 import subprocess
 import sys
 import zlib
-from pathlib import Path
 
 import image_sets
 import numpy as np
 import pytest
 import train_resnet
 from launching import launch
+from places import BUILD, ROOT
 
 import minitensor as mt
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
-BUILD = Path(os.environ["MINITENSOR_LIBRARY"]).parent
+EXAMPLES = ROOT / "examples"
 CLASSIFIER = [BUILD / "examples/fashion_mnist"]
 RESNET = [sys.executable, EXAMPLES / "train_resnet.py", "--depth=8", "--batch=32"]
 UNET = [sys.executable, EXAMPLES / "train_unet.py"]
@@ -192,10 +190,8 @@ def test_every_rank_must_see_the_checkpoint(folder, name):
 
 @pytest.mark.linux
 def test_the_gpt_learns_a_text_however_it_was_saved(tmp_path):
-    text, gpt = (
-        "one, two, three\n" * 40,
-        [BUILD / "examples/gpt", "--steps=60", "--batch=2", "--sample=32"],
-    )
+    text = "one, two, three\n" * 40
+    gpt = BUILD / "examples/gpt", "--steps=60", "--batch=2", "--sample=32"
     (tmp_path / "plain").write_text(text)
     (tmp_path / "windows").write_text(text, "utf-8-sig", newline="\r\n")
     plain, windows = (
