@@ -1,7 +1,5 @@
 /* The check's command line. */
-#include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "programs/check/check.h"
@@ -53,20 +51,12 @@ static bool is_word(const char *text, const char *word) {
     return strcmp(text_normalized(text).text, word) == 0;
 }
 
-/* -1 unless the text starts with a whole number, 0 or more. */
-static int64_t read_whole(const char *text, char **end) {
-    errno = 0;
-    const int64_t value = strtoll(text, end, 10);
-    return errno || *end == text || value < 0 ? -1 : value;
-}
-
 static int64_t whole(settings *s, const char *option, const char *text, int64_t least,
                      int64_t most) {
-    char *end;
-    const int64_t value = read_whole(text, &end);
+    const int64_t value = whole_in(text);
     phrase range;
     snprintf(range.text, sizeof range.text, "at most %" PRId64, most);
-    if (value < least || *end)
+    if (value < least)
         refuse(s, option, text, least ? "a whole number above 0" : "a whole number, 0 or more");
     else if (value > most)
         refuse(s, option, text, range.text);
@@ -75,12 +65,9 @@ static int64_t whole(settings *s, const char *option, const char *text, int64_t 
     return least;
 }
 
-/* The number may be followed by its unit. */
 static double real(settings *s, const char *option, const char *unit, int most) {
-    char *end;
-    const double value = strtod(optarg, &end);
-    if (end != optarg && (!*end || strcmp(end, unit) == 0) && value >= 0 && value <= most)
-        return value;
+    const double value = real_in(optarg, unit);
+    if (value >= 0 && value <= most) return value;
     phrase range;
     snprintf(range.text, sizeof range.text, "a number from 0 to %d", most);
     refuse(s, option, optarg, range.text);
@@ -89,10 +76,10 @@ static double real(settings *s, const char *option, const char *unit, int most) 
 
 static void read_size(settings *s) {
     char *end;
-    s->m = s->k = s->n = read_whole(optarg, &end);
+    s->m = s->k = s->n = leading_whole(optarg, &end);
     if (*end && strchr("xX,", *end)) {
-        s->k = read_whole(end + 1, &end);
-        s->n = *end && strchr("xX,", *end) ? read_whole(end + 1, &end) : 0;
+        s->k = leading_whole(end + 1, &end);
+        s->n = *end && strchr("xX,", *end) ? leading_whole(end + 1, &end) : 0;
     }
     if (s->m < 1 || s->k < 1 || s->n < 1 || *end)
         refuse(s, "--size", optarg, "like 512 or 10000x1000x2000");

@@ -40,9 +40,8 @@ void *room_for(int64_t count, size_t size) {
 }
 
 static int32_t number(const char *option, const char *text, int32_t least) {
-    char *end;
-    const long long value = strtoll(text, &end, 10);
-    if (end == text || *end || value < least || value > INT32_MAX)
+    const int64_t value = whole_in(text);
+    if (value < least || value > INT32_MAX)
         quit(MISUSED, "%s is \"%s\", but must be a whole number, %d or more", option, text, least);
     return (int32_t)value;
 }
