@@ -117,7 +117,7 @@ ifneq ($(filter-out all $(KNOWN_ARCHS),$(CUDA_ARCHS)),)
 $(error CUDA_ARCHS is "$(CUDA_ARCHS)", but this nvcc knows only $(KNOWN_ARCHS), or all)
 endif
 
-FATBIN := $(or $(LENDER),$(BUILD))/kernels/cuda/module.fatbin
+FATBIN := $(KERNELS_FROM)/kernels/cuda/module.fatbin
 # The stronger compression needs the driver of CUDA 12.4. The wheel's code for Blackwell and its PTX need a
 # later one anyway, so there they go into a second fatbin that has it.
 LATE_FATBIN := $(if $(SPLIT_FATBIN),$(FATBIN:module.fatbin=late.fatbin))

@@ -48,8 +48,8 @@ NO_CUDA_SOURCES := lib/cuda/absent.c lib/cuda/folders.c
 CUDA_SOURCES := $(if $(WITH_CUDA),$(filter-out $(UNUSED_SOURCES),$(wildcard lib/cuda/*.c)),$(NO_CUDA_SOURCES))
 SOURCES := $(CUDA_SOURCES) $(filter-out %/entry.c,$(call os_sources,*)) \
     $(filter-out lib/cuda/% lib/onnx/% lib/os/%,$(wildcard lib/*/*.c lib/*/*/*.c))
-# Kernels are most of a build's time, so a test's build may take those in BORROWED from LENDER's.
-kernel_objects = $(addprefix $(if $(filter $(1),$(BORROWED)),$(LENDER),$(BUILD))/kernels/cpu/, \
+# BORROWED lists the instruction sets that are not compiled here.
+kernel_objects = $(addprefix $(if $(filter $(1),$(BORROWED)),$(KERNELS_FROM),$(BUILD))/kernels/cpu/, \
     $(addprefix $(1)/,float32.o float64.o table.o halves.o integers.o) $(EXTENDED_$(1)))
 KERNEL_OBJECTS := $(foreach isa,$(ISAS),$(call kernel_objects,$(isa)))
 OBJECTS := $(KERNEL_OBJECTS) $(SOURCES:%.c=$(BUILD)/%.o)

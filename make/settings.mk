@@ -15,6 +15,8 @@ $(foreach name,$(REMEMBERED),$(call recall,$(name)))
 endif
 
 CFLAGS ?= -O2 -g
+# Kernels are most of a build's time, so a test's build may take some from the one that LENDER names.
+KERNELS_FROM := $(or $(LENDER),$(BUILD))
 
 # No later flag undoes these on every compiler. They change results' bits, or link in start-up code
 # that changes the floating-point mode of each process that loads the library.
