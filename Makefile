@@ -61,6 +61,7 @@ make test-transformers  the embedding and chat examples against transformers, li
 make test-onnx      real ONNX models against ONNX Runtime, which it downloads or exports
 make test-gpu       the cases that use a GPU, on a real one; JOBS at a time, TIMEOUT seconds each
 make rehearse-gpu   test-gpu and bench-gpu on the simulated GPU, beside PyTorch, which it installs
+make test-older-cards   the convolutions on simulated cards of compute capability 7.5 and 8.0
 make test-large     tensors of over 2^31 elements, in 11 GiB; ARGS="--on gpu" for a GPU
 make test-sanitize  the tests under ASan and UBSan, and the threaded ones under TSan
 make test-neon      the tests for AArch64, under qemu-user

@@ -75,15 +75,12 @@ WINE = tests/wine/run $(BUILD)
 WITH_CUDASIM := $(if $(WITH_CUDA),MINITENSOR_LIBCUDA=Z:$(abspath $(CUDASIM_DRIVER)) \
     MINITENSOR_LIBCUBLAS=Z:$(abspath $(CUDASIM_CUBLAS)))
 
-# Arguments that select cases leave out the checks of the zip. Those that only skip some do not.
-SELECTION := $(filter-out --skip=%,$(subst --skip ,--skip=,$(strip $(ARGS))))
+test-windows test-windows-python: DIST := $(BUILD)/dist
 
-test-windows: DIST := $(BUILD)/dist
 test-windows: windows test-build
-	$(if $(SELECTION),,$(Q)$(WITH_CUDASIM) $(WINE) tests/programs/windows/run $(LENDER) $(DIST)/$(PACKAGE).zip)
+	$(Q)$(WITH_CUDASIM) $(WINE) tests/programs/windows/run $(LENDER) $(DIST)/$(PACKAGE).zip
 	$(Q)$(WINE) wine $(TESTS) --jobs $(CORES) $(ARGS)
 
-test-windows-python: DIST := $(BUILD)/dist
 test-windows-python: windows $(CUDASIM)
 	$(Q)$(WITH_CUDASIM) $(WINE) tests/wine/python $(BUILD) $(DIST)/$(WHEEL) $(if $(WITH_CUDA),--gpu=sim) $(ARGS)
 

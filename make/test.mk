@@ -1,6 +1,6 @@
 # The tests. Other builds, for sanitizers and emulators, go in folders of their own under BUILD.
 
-.PHONY: test check test-python test-torch test-resnet test-transformers test-onnx test-build test-gpu rehearse-gpu test-large test-sanitize test-neon test-avx512
+.PHONY: test check test-python test-torch test-resnet test-transformers test-onnx test-build test-gpu rehearse-gpu test-older-cards test-large test-sanitize test-neon test-avx512
 
 include make/cases.mk
 
@@ -47,11 +47,12 @@ $(BUILD)/tests/spy.so: tests/programs/spy.c include/minitensor.h
 PYTEST = CC=$(call quote,$(CC)) PYTHON=$(call quote,$(PYTHON)) tests/python/run $(BUILD)
 PYTEST_ON_SIM = $(WITH_CUDASIM) $(PYTEST) $(if $(WITH_CUDA),--gpu=sim)
 
-test: check
-	$(if $(ARGS),,$(Q)MAY_SKIP=1 $(PYTEST_ON_SIM) -p xdist.plugin -n $(CORES))
+# The two suites run side by side. With a make of their own, the last line tells of either's failure.
+test:
+	$(Q)MAY_SKIP=1 $(MAKE) check $(if $(ARGS),,test-python)
 
 test-python: all $(CUDASIM) $(BUILD)/tests/spy.so
-	$(Q)$(PYTEST_ON_SIM) $(ARGS)
+	$(Q)$(PYTEST_ON_SIM) $(or $(ARGS),-p xdist.plugin -n $(CORES))
 
 # With the benchmark's PyTorch, unless PYTHON has one.
 test-torch test-resnet test-transformers test-onnx: PYTHON := $(or $(PYTHON),$(BUILD)/peers/bin/python)
@@ -84,6 +85,10 @@ test-gpu: all $(TESTS) $(BUILD)/tests/spy.so
 rehearse-gpu: test-build bench-build $(BUILD)/tests/spy.so $(if $(PYTHON),,$(BUILD)/peers/installed)
 	$(if $(and $(CUDASIM_CUDNN),$(CUDASIM_NCCL)),,$(error The rehearsal needs the toolkit, cuDNN 9.8 or later, and nccl.h))
 	+$(Q)$(WITH_CUDASIM) tests/gpu/rehearse $(BUILD) $(or $(PYTHON),$(abspath $(BUILD))/peers/bin/python)
+
+test-older-cards: test-build
+	$(if $(CUDASIM_CUDNN),,$(error Planning for older cards needs the toolkit, and cuDNN 9.8 or later))
+	$(Q)$(TESTS) --jobs $(CORES) --on sim75 --on sim80 $(ARGS)
 
 test-large: $(LARGE_TESTS)
 	$(Q)$< $(if $(filter --on,$(ARGS)),,--on cpu) $(ARGS)

@@ -49,25 +49,26 @@ $(CUDASIM_BUILD)/%.o: tests/cudasim/%.c tests/cudasim/cudasim.mk
 	@mkdir -p $(@D)
 	$(Q)$(CC) -std=c11 $(CUDASIM_FLAGS) $(WARNINGS) $(CUDASIM_TUNING) -c $< -o $@
 
+# Only the kernels' signatures are read from it, so it need not be optimised.
 $(CUDASIM_KERNELS:=.ptx):
 	@mkdir -p $(@D)
 	$(Q)$(NVCC) -std=c++17 -fmad=false -I. -Iinclude $(SUPPLIED_HEADERS) -Wno-deprecated-gpu-targets -MMD -MP -MF $@.d -MT $@ \
-	    -ptx $(CUDASIM_SOURCE) -o $@
+	    $(if $(IS_CUDA_12),,--Ofast-compile max) -ptx $(CUDASIM_SOURCE) -o $@
 
 $(CUDASIM_KERNELS:=.cc): %.cc: %.ptx tests/cudasim/kernel/table.awk
 	$(Q)awk -v source=$(CUDASIM_SOURCE) -f tests/cudasim/kernel/table.awk $< > $@.part && mv $@.part $@
 
 # A build that has a lender takes the kernels from it. Only ASan's compiles them again.
-CUDASIM_MODULE := $(if $(findstring address,$(SANITIZE)),$(BUILD),$(or $(LENDER),$(BUILD)))/cudasim/module.o
-$(CUDASIM_BUILD)/module.o: $(or $(LENDER),$(BUILD))/cudasim/module.cc
+CUDASIM_MODULE := $(if $(findstring address,$(SANITIZE)),$(BUILD),$(KERNELS_FROM))/cudasim/module.o
+$(CUDASIM_BUILD)/module.o: $(KERNELS_FROM)/cudasim/module.cc
 $(CUDASIM_BUILD)/selftest/kernels.o: $(CUDASIM_BUILD)/selftest/kernels.cc
 
 # A misaligned access traps, and a null one faults, as on the device. Only gcc checks the alignment
-# of every copy of a whole struct.
+# of every copy of a whole struct. More optimisation would triple the time to compile, and gain little.
 $(CUDASIM_KERNELS:=.o): tests/cudasim/cudasim.mk
 	@mkdir -p $(@D)
 	$(Q)$(CXX) -std=c++17 $(CUDASIM_FLAGS) -Wall -Wextra $(filter -Werror,$(WARNINGS)) \
-	    -g1 $(if $(SANITIZE),-O1) -Wno-unknown-pragmas -fvisibility=hidden -fno-exceptions -fno-rtti -fno-sanitize=thread,null \
+	    -Og -g1 -Wno-unknown-pragmas -fvisibility=hidden -fno-exceptions -fno-rtti -fno-sanitize=thread,null \
 	    -fsanitize=alignment -fsanitize-undefined-trap-on-error -c $(filter %.cc,$^) -o $@
 
 $(CUDASIM_DRIVER): $(CUDASIM_DRIVER_OBJECTS) $(CUDASIM_MODULE)

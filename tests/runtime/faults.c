@@ -137,6 +137,16 @@ static bool fail_driver_call(const scenario *e, int64_t nth) {
     return SIM(cudasim_calls)(NULL) - before >= nth;
 }
 
+static int64_t calls_to_start(void) {
+    OK(mt_device_check(device)); /* the first time also starts the driver */
+    OK(mt_shutdown());
+    const int64_t before = SIM(cudasim_calls)(NULL);
+    OK(mt_device_check(device));
+    const int64_t calls = SIM(cudasim_calls)(NULL) - before;
+    OK(mt_shutdown());
+    return calls;
+}
+
 static int64_t first_call_to_fail;
 
 static void fail_in_the_first_use(void) {
@@ -148,8 +158,10 @@ TEST(SIMULATED_GPU, any_failed_driver_call_is_a_status_and_leaks_nothing) {
     /* The driver starts, and cuBLAS loads, once in a process. */
     for (first_call_to_fail = 1; first_call_to_fail < 100; first_call_to_fail++)
         in_child(fail_in_the_first_use);
+    /* Every scenario begins with the same hundreds of calls, so those fail only in the first. */
+    const int64_t to_start = calls_to_start();
     for (int i = 0; i < scenarios_here(); i++)
-        for (int64_t nth = 1; fail_driver_call(&scenarios[i], nth); nth++)
+        for (int64_t nth = i == 0 ? 1 : to_start; fail_driver_call(&scenarios[i], nth); nth++)
             continue;
 }
 #endif

@@ -13,7 +13,7 @@ static const char usage[] =
     "minitensor_tests [--on TARGET]... [--skip WORD]... [--jobs N] [--timeout SECONDS] [WORD]...\n"
     "A target is an instruction set, cpu for the best of them, sim or gpu; or sim75 or sim80,\n"
     "which run the convolutions on simulated cards of those compute capabilities. The default is\n"
-    "all that this machine and build have, bar a real GPU. A word selects the tests that have it\n"
+    "every instruction set that this machine has, and sim. A word selects the tests that have it\n"
     "in their name or their file's.\n";
 
 typedef struct {
@@ -146,10 +146,6 @@ static void add_default_targets(words *targets) {
         add(targets, features.isas[i].kernels->name);
 #if defined(CUDASIM_DRIVER)
     add(targets, "sim");
-#endif
-#if defined(CUDASIM_CUDNN)
-    add(targets, "sim75");
-    add(targets, "sim80");
 #endif
 }
 
