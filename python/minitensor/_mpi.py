@@ -152,10 +152,13 @@ def abort_later(seconds: float, error: BaseException) -> Timer:
 
     def abort() -> None:
         world = load().COMM_WORLD
-        traceback.print_exception(error)
         sys.stdout.flush()
-        ending = f"Rank {world.Get_rank()} ends the job, after waiting {seconds:g} s"
-        print(ending, "to tell the others of that error", file=sys.stderr, flush=True)
+        # In one write, or the launcher's own report of the abort may cut into it.
+        sys.stderr.write(
+            f"{''.join(traceback.format_exception(error))}Rank {world.Get_rank()} ends the job, "
+            f"after waiting {seconds:g} s to tell the others of that error\n"
+        )
+        sys.stderr.flush()
         world.Abort(1)
 
     timer = threading.Timer(seconds, abort)
