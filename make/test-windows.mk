@@ -27,7 +27,7 @@ TEST_FLAGS := $(CUDA_FLAGS) -DSTAND_INS='"$(call in_wine,$(BUILD)/stand-ins)"' \
 # It asserts that each kernel's parameters have the sizes that nvcc gave them on Linux.
 $(BUILD)/cudasim/module.o: $(LENDER)/cudasim/module.cc $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(Q)$(CXX) -std=c++17 -O1 $(SYSTEM_FLAGS_windows) -D_GNU_SOURCE -ffp-contract=off -fno-strict-aliasing -I. -Iinclude \
+	$(Q)$(CXX) -std=c++17 -O0 $(SYSTEM_FLAGS_windows) -D_GNU_SOURCE -ffp-contract=off -fno-strict-aliasing -I. -Iinclude \
 	    $(CUDA_HEADERS) -Wno-unknown-pragmas -fno-exceptions -fno-rtti -MMD -MP -c $< -o $@
 
 $(CUDASIM_DRIVER): $(CUDASIM_DRIVER_OBJECTS) $(BUILD)/cudasim/module.o
