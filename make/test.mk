@@ -51,8 +51,9 @@ PYTEST_ON_SIM = $(WITH_CUDASIM) $(PYTEST) $(if $(WITH_CUDA),--gpu=sim)
 test:
 	$(Q)MAY_SKIP=1 $(MAKE) check $(if $(ARGS),,test-python)
 
+# It has a worker more than there are cores, because many tests wait for other processes.
 test-python: all $(CUDASIM) $(BUILD)/tests/spy.so
-	$(Q)$(PYTEST_ON_SIM) $(or $(ARGS),-p xdist.plugin -n $(CORES))
+	$(Q)$(PYTEST_ON_SIM) $(or $(ARGS),-p xdist.plugin -n $$(($(CORES) + 1)) --dist worksteal)
 
 # With the benchmark's PyTorch, unless PYTHON has one.
 test-torch test-resnet test-transformers test-onnx: PYTHON := $(or $(PYTHON),$(BUILD)/peers/bin/python)
@@ -90,8 +91,9 @@ test-older-cards: test-build
 	$(if $(CUDASIM_CUDNN),,$(error Planning for older cards needs the toolkit, and cuDNN 9.8 or later))
 	$(Q)$(TESTS) --jobs $(CORES) --on sim75 --on sim80 $(ARGS)
 
-test-large: $(LARGE_TESTS)
+test-large: $(LARGE_TESTS) all
 	$(Q)$< $(if $(filter --on,$(ARGS)),,--on cpu) $(ARGS)
+	$(if $(ARGS),,$(Q)MAY_SKIP=1 $(PYTEST) tests/python/large_ranks.py)
 
 # The sanitizers' own locks do not survive fork. ASan's child hangs if another thread was in malloc,
 # and TSan cannot start threads in the child of any threaded process. SANITIZE_ON may list the

@@ -33,8 +33,8 @@ def test_gpus_exchange_and_train(gpu, gpu_cudnn, request):
         assert "rank 1 exchanges through NCCL on gpu:1" in printed
 
 
-def test_counts_beyond_an_int_and_an_early_finalize():
-    assert launch(2, *ON_RANKS, "cpu", "beyond_an_int", "finalize_first").count("ok on") == 2
+def test_an_early_finalize():
+    assert launch(2, *ON_RANKS, "cpu", "finalize_first").count("ok on") == 2
 
 
 @pytest.mark.parametrize(
