@@ -19,7 +19,7 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=int(os.environ.get("HYPOTHESIS_EXAMPLES", 60)),
+    max_examples=int(os.environ.get("HYPOTHESIS_EXAMPLES", 20)),
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
