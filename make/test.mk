@@ -47,8 +47,10 @@ $(BUILD)/tests/spy.so: tests/programs/spy.c include/minitensor.h
 PYTEST = CC=$(call quote,$(CC)) PYTHON=$(call quote,$(PYTHON)) tests/python/run $(BUILD)
 PYTEST_ON_SIM = $(WITH_CUDASIM) $(PYTEST) $(if $(WITH_CUDA),--gpu=sim)
 
+TESTED := all test-build $(CUDASIM_SELFTEST) $(BUILD)/tests/spy.so $(BUILD)/tests/reload
+
 # The two suites run side by side. With a make of their own, the last line tells of either's failure.
-test:
+test: $(TESTED)
 	$(Q)MAY_SKIP=1 $(MAKE) check $(if $(ARGS),,test-python)
 
 # It has a worker more than there are cores, because many tests wait for other processes.
@@ -68,7 +70,7 @@ test-resnet test-transformers: all $(if $(PYTHON),,$(BUILD)/peers/installed)
 test-onnx: all $(CUDASIM) $(if $(PYTHON),,$(BUILD)/peers/installed)
 	$(Q)$(PYTEST_ON_SIM) tests/python/published_onnx.py -s $(ARGS)
 
-check: all test-build $(CUDASIM_SELFTEST) test-install $(if $(WITH_CUDA),$(if $(SUPPLIED_HEADERS),,test-toolkit)) $(BUILD)/tests/spy.so $(BUILD)/tests/reload
+check: $(TESTED) test-install $(if $(WITH_CUDA),$(if $(SUPPLIED_HEADERS),,test-toolkit))
 ifdef WITH_CUDA
 	$(Q)$(CUDASIM_SELFTEST)
 	$(if $(CURAND),,@echo "SKIPPED: the comparison with cuRAND, because $(CUDA_HOME) has no libcurand")

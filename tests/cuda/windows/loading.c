@@ -182,7 +182,7 @@ BOOL __wrap_SetDllDirectoryW(const wchar_t *folder) {
     return __real_SetDllDirectoryW(folder && !*folder ? L"C:\\windows\\system32" : folder);
 }
 
-/* cuDNN 9.29 and cuBLASLt 13 name these, and work without them. */
+/* cuDNN 9.29 names these, but neither brings nor imports them. */
 TEST(SIMULATED_GPU, what_is_installed_nowhere_does_not_come_from_the_working_directory) {
     static const char *const names[] = {"nvrtc64_130_0.dll", "zlibwapi.dll",
                                         "cask_profile_interface.dll"};
