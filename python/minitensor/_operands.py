@@ -21,11 +21,12 @@ _ARITHMETIC = {
     *(f"mt_bitwise_{name}" for name in "and or xor left_shift right_shift".split()),
 }
 _CHOICES = {"mt_maximum", "mt_minimum", "mt_where"}
+_NOT_COMPARISONS = _ARITHMETIC | _CHOICES
 
 
 def _promoted(dtype: DType, other: DType, name: str) -> DType:
     """For integers or bools, beside Python's numbers that would be `other` on their own."""
-    if other.is_floating_point and name not in _ARITHMETIC | _CHOICES:
+    if other.is_floating_point and name not in _NOT_COMPARISONS:
         return _dtypes.float64  # float32 could make unequal integers equal
     return _promotion.with_number(dtype, other)
 
@@ -36,7 +37,7 @@ def _holds(dtype: DType, value: float) -> bool:
 
 
 def _with_scalar(t: Tensor, value: float, name: str) -> tuple[Tensor, Tensor]:
-    dtype, compares = t.dtype, name not in _ARITHMETIC and name not in _CHOICES
+    dtype, compares = t.dtype, name not in _NOT_COMPARISONS
     if not dtype.is_floating_point and not (compares and _holds(dtype, value)):
         if compares and (value < dtype._values[0] or value > dtype._values[-1]):
             value = float("inf" if value > 0 else "-inf")  # rounding could bring it into range
