@@ -21,8 +21,8 @@ static const char usage[] =
     "  --version\n";
 
 static double number(const char *option, const char *text, int is_whole) {
-    const double value = is_whole ? (double)whole_in(text) : real_in(text, "");
-    if (value >= 0 && value <= INT32_MAX) return value;
+    const double value = real_in(text, "");
+    if (value >= 0 && value <= INT32_MAX && (!is_whole || value == (int32_t)value)) return value;
     fprintf(stderr, "minitensor-doctor: %s is \"%s\", but must be a %snumber, 0 or more\n", option,
             text, is_whole ? "whole " : "");
     exit(MISUSED);

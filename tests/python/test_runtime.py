@@ -22,7 +22,6 @@ TRY_IMPORT = """
 """
 
 
-@pytest.mark.linux
 def test_importing_loads_little_and_starts_nothing(python):
     program = """
         import os, sys
